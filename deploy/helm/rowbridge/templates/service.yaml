@@ -1,0 +1,13 @@
+# For clients. The services find each other through ZooKeeper.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "rowbridge.name" (list . "config") }}
+  labels: {{- include "rowbridge.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "rowbridge.labels" . | nindent 4 }}
+    app.kubernetes.io/component: config
+  ports:
+    - name: grpc
+      port: 7650
+      targetPort: grpc
