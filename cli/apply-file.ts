@@ -4,14 +4,14 @@ import {
   type ApplyRequest,
   type ConfigServiceClient,
 } from "../lib/gen/rowbridge/config/v1/config.js";
-import { DEFAULT_NAMESPACE, idOf } from "../lib/resource-names.js";
+import { collectionOf, idOf } from "../lib/resource-names.js";
 import type { PipelineFile } from "./file/pipeline-file.js";
 import type { FileFinding } from "./output.js";
 
 export interface Applied {
   readonly changes: readonly {
     readonly action: string;
-    readonly kind: "connection" | "pipeline";
+    readonly kind: string;
     readonly id: string;
     readonly fields: readonly string[];
   }[];
@@ -28,16 +28,13 @@ export async function applyFile(
   file: PipelineFile,
   { signal, ...options }: ApplyOptions,
 ): Promise<Applied> {
-  const { connections, pipelines } = file;
+  const { namespace: parent, clusters, connections, pipelines } = file;
   try {
-    const reply = await config.apply(
-      { parent: DEFAULT_NAMESPACE, connections, pipelines, ...options },
-      { signal },
-    );
+    const reply = await config.apply({ parent, clusters, connections, pipelines, ...options }, { signal });
     return {
       changes: reply.changes.map(({ name, action, fields }) => ({
         action: Action[action].toLowerCase(),
-        kind: name.startsWith(`${DEFAULT_NAMESPACE}/pipelines/`) ? "pipeline" : "connection",
+        kind: collectionOf(name).replace(/s$/, ""),
         id: idOf(name),
         fields,
       })),

@@ -1,11 +1,32 @@
-import { Command, Option } from "commander";
-import type { ClientFlags } from "./api-client.js";
+import { Argument, Command, type Option } from "commander";
+import type { Api, ClientFlags } from "./api-client.js";
 import type { RunFlags } from "./commands/run.js";
+import { clientOptions, clusterOptions, flag, hostOptions, namespaceOption } from "./flags.js";
 import { Output } from "./output.js";
-import { DEFAULT_GRPC_ADDRESS, DEFAULT_HTTP_ADDRESS, packageVersion } from "./settings.js";
+import type { ConfigFlags } from "./serve/config.js";
+import type { CoordinatorFlags } from "./serve/coordinator.js";
+import type { Role, RoleContext, ServeFlags } from "./serve/role.js";
+import type { SinkWriterFlags } from "./serve/sink-writer.js";
+import { KINDS, packageVersion, PORTS, type Service } from "./settings.js";
 
 /** Runs a command's work, and gives it the output that its flags ask for. */
 export type Perform = (work: (output: Output) => Promise<number | void>, output: Output) => Promise<void>;
+
+export interface Invocation<Flags = object> {
+  /** As many as the command declares. One that was left out is empty. */
+  readonly args: readonly [string, string];
+  readonly flags: Flags;
+  readonly output: Output;
+}
+
+export type ClientInvocation<Flags = object> = Invocation<Flags> & { readonly api: Api };
+
+interface Description {
+  readonly about: string;
+  readonly options?: readonly Option[];
+  readonly args?: readonly Argument[];
+  readonly parent?: Command;
+}
 
 /** Each command loads its code when it is called, so that none pays for the others. */
 export function program(perform: Perform): Command {
@@ -16,110 +37,235 @@ export function program(perform: Perform): Command {
 
   const define = <Flags>(
     usage: string,
-    { about, options = [] }: { about: string; options?: Option[] },
-    work: (argument: string, flags: Flags, output: Output) => Promise<number | void>,
+    { about, options = [], args = [], parent = root }: Description,
+    work: (invocation: Invocation<Flags>) => Promise<number | void>,
   ): void => {
-    const command = root.command(usage).description(about);
+    const command = parent.command(usage).description(about);
+    for (const argument of args) command.addArgument(argument);
     for (const option of [...options, flag("--json", "print JSON")]) command.addOption(option);
     command.action(() => {
       const flags = command.opts<Flags & { json?: boolean }>();
-      return perform((output) => work(command.args[0] ?? "", flags, output), new Output(flags.json ?? false));
+      const [first = "", second = ""] = command.args;
+      return perform(
+        (output) => work({ args: [first, second], flags, output }),
+        new Output(flags.json ?? false),
+      );
     });
   };
-  const client = (about: string, ...options: Option[]): { about: string; options: Option[] } => ({
-    about,
-    options: [
-      ...options,
-      flag("--server <host:port>", "the gRPC address of `rowbridge run`").default(DEFAULT_GRPC_ADDRESS),
-      flag("--token <token>", "the server's token"),
-    ],
-  });
 
-  const runOptions = [
-    flag(
-      "--data <folder>",
-      "where settings and parked rows are kept (default: .rowbridge/ and the file's name)",
-    ),
-    flag("--listen <host:port>", `the gRPC address (default: ${DEFAULT_GRPC_ADDRESS}, or a free port)`),
-    flag(
-      "--http <host:port>",
-      `the address of /metrics and /healthz (default: ${DEFAULT_HTTP_ADDRESS}, or a free port)`,
-    ),
-    flag("--token <token>", "what callers must present; required on any address but loopback"),
-    flag("--until-caught-up", "exit once all that the sources held at the start is in the targets"),
-    flag("--log-level <level>", "the least that is logged")
-      .choices(["debug", "info", "warn", "error", "silent"])
-      .default("info"),
-  ];
+  const client = <Flags>(
+    usage: string,
+    { options = [], ...description }: Description,
+    load: () => Promise<(invocation: ClientInvocation<Flags>) => Promise<number | void>>,
+  ): void =>
+    define<Flags & ClientFlags>(
+      usage,
+      { ...description, options: [...options, ...clientOptions()] },
+      async (invocation) => {
+        const { Api } = await import("./api-client.js");
+        return (await load())({ ...invocation, api: await Api.connect(invocation.flags) });
+      },
+    );
+
   define<Omit<RunFlags, "signal">>(
     "run <file>",
-    { about: "run a file's pipelines, and reload it when it changes", options: runOptions },
-    async (file, flags, output) => {
+    {
+      about: "run a file's pipelines, and reload it when it changes",
+      options: [
+        flag(
+          "--data <folder>",
+          "where settings and parked rows are kept (default: .rowbridge/ and the file's name)",
+        ),
+        flag("--until-caught-up", "exit once all that the sources held at the start is in the targets"),
+        ...hostOptions(PORTS.config),
+      ],
+    },
+    async ({ args: [file], flags, output }) => {
       const signal = interruption();
       return (await import("./commands/run.js")).run(file, { ...flags, signal }, output);
     },
   );
+
+  const parent = root.command("serve").description("run one service of a cluster");
+  const service = <Flags extends ServeFlags>(
+    name: Service,
+    { about, options = [] }: Description,
+    load: () => Promise<(flags: Flags, context: RoleContext) => Role | Promise<Role>>,
+  ): void =>
+    define<Flags>(
+      name,
+      { about, parent, options: [...options, ...clusterOptions(), ...hostOptions(PORTS[name])] },
+      async (invocation) => {
+        const flags = { ...invocation.flags, signal: interruption() };
+        const role = async (context: RoleContext): Promise<Role> => (await load())(flags, context);
+        return (await import("./commands/serve.js")).serve({ service: name, role }, flags, invocation.output);
+      },
+    );
+  service<ConfigFlags>(
+    "config",
+    {
+      about: "keep the resources, and answer clients",
+      options: [
+        flag(
+          "--store <url>",
+          "a MySQL database, such as mysql://user:password@host/rowbridge",
+        ).makeOptionMandatory(),
+        flag("--store-ca <file>", "the authority that signed the certificate of a mysqls:// store"),
+      ],
+    },
+    async () => (await import("./serve/config.js")).configRole,
+  );
+  service<CoordinatorFlags>(
+    "coordinator",
+    {
+      about: "place a namespace's pipelines on its workers",
+      options: [namespaceOption("the namespace to coordinate")],
+    },
+    async () => (await import("./serve/coordinator.js")).coordinatorRole,
+  );
+  service<SinkWriterFlags>(
+    "sink-writer",
+    {
+      about: "run pipelines, as a worker",
+      options: [
+        namespaceOption("the namespace to work for"),
+        flag("--cluster <name>", "the cluster to join (default: that with the fewest workers)"),
+        flag("--max-pipelines <count>", "the most that it takes, standbys included").default("250"),
+        flag("--allow-files <folders>", "where file: connections may read, parted as in PATH"),
+      ],
+    },
+    async () => (await import("./serve/sink-writer.js")).sinkWriterRole,
+  );
+
   define(
     "init [file]",
     { about: "write a starter file (default: rowbridge.yaml)" },
-    async (file, _, output) => (await import("./commands/init.js")).init(file || "rowbridge.yaml", output),
+    async ({ args: [file], output }) =>
+      (await import("./commands/init.js")).init(file || "rowbridge.yaml", output),
   );
-  define("check <file>", { about: "test a file against its live servers" }, async (file, _, output) =>
-    (await import("./commands/check.js")).check(file, output),
+  define<{ namespace: string }>(
+    "check <file>",
+    {
+      about: "test a file against its live servers",
+      options: [namespaceOption("the namespace that it is meant for")],
+    },
+    async ({ args: [file], flags, output }) =>
+      (await import("./commands/check.js")).check(file, flags, output),
   );
-  define<ClientFlags>(
+
+  client(
     "apply <file>",
-    client("create and update what a file holds"),
-    async (file, flags, output) =>
-      (await import("./commands/apply.js")).apply(file, { ...flags, validateOnly: false }, output),
+    { about: "create and update what a file holds" },
+    async () => (await import("./commands/apply.js")).apply,
   );
-  define<ClientFlags>("plan <file>", client("show what apply would change"), async (file, flags, output) =>
-    (await import("./commands/apply.js")).apply(file, { ...flags, validateOnly: true }, output),
+  client(
+    "plan <file>",
+    { about: "show what apply would change" },
+    async () => (await import("./commands/apply.js")).plan,
   );
-  define<ClientFlags>(
+  client(
     "export",
-    client("print every connection and pipeline as a file"),
-    async (_, flags, output) => (await import("./commands/export.js")).exportFile(flags, output),
+    {
+      about: "print a namespace's resources as a file",
+      options: [
+        flag("--keep-checkpoints", "name each checkpoint, so that another namespace carries on from it"),
+      ],
+    },
+    async () => (await import("./commands/export.js")).exportFile,
   );
-  define<ClientFlags>(
+  client(
     "status",
-    client("show each pipeline's state, lag and error"),
-    async (_, flags, output) => (await import("./commands/status.js")).status(flags, output),
+    { about: "show each pipeline's state, lag and error, and the workers" },
+    async () => (await import("./commands/status.js")).status,
   );
-  define<ClientFlags>(
+
+  const rule = flag("--rule <index>", "only this rule, counting from 0");
+  client(
     "pause <pipeline>",
-    client("stop a pipeline at its checkpoint"),
-    async (id, flags, output) => (await import("./commands/control.js")).pause(id, flags, output),
+    { about: "stop a pipeline at its checkpoint" },
+    async () => (await import("./commands/control.js")).pause,
   );
-  define<ClientFlags>(
+  client(
     "resume <pipeline>",
-    client("restart a paused or stopped pipeline"),
-    async (id, flags, output) => (await import("./commands/control.js")).resume(id, flags, output),
+    { about: "restart a paused or stopped pipeline" },
+    async () => (await import("./commands/control.js")).resume,
   );
-  define<ClientFlags>(
+  client(
     "snapshot <pipeline>",
-    client(
-      "copy the rows afresh, and restart a stopped pipeline",
-      flag("--table <db.table>", "only this table"),
-    ),
-    async (id, flags, output) => (await import("./commands/control.js")).snapshot(id, flags, output),
+    {
+      about: "copy the rows afresh, and restart a stopped pipeline",
+      options: [flag("--table <db.table>", "only this table")],
+    },
+    async () => (await import("./commands/control.js")).snapshot,
   );
-  define<ClientFlags>(
+  client(
+    "publish <pipeline>",
+    { about: "let a draft or disabled pipeline run", options: [rule] },
+    async () => (await import("./commands/control.js")).publish,
+  );
+  client(
+    "disable <pipeline>",
+    { about: "keep a pipeline, and not run it", options: [rule] },
+    async () => (await import("./commands/control.js")).disable,
+  );
+  client(
     "parked <pipeline>",
-    client("list the rows that could not be written", flag("--purge", "delete them instead")),
-    async (id, flags, output) => (await import("./commands/parked.js")).parked(id, flags, output),
+    { about: "list the rows that could not be written", options: [flag("--purge", "delete them instead")] },
+    async () => (await import("./commands/parked.js")).parked,
+  );
+
+  client(
+    "revisions <name>",
+    {
+      about: "show who changed a pipeline, when and how",
+      options: [
+        flag("--kind <kind>", "of another kind of resource").choices(KINDS.revised).default("pipeline"),
+      ],
+    },
+    async () => (await import("./commands/revisions.js")).revisions,
+  );
+  client(
+    "rollback <pipeline> <revision>",
+    { about: "make a pipeline what it was at a revision" },
+    async () => (await import("./commands/revisions.js")).rollback,
+  );
+  client(
+    "drain <worker>",
+    {
+      about: "move a worker's pipelines to the others",
+      options: [flag("--undo", "let it take pipelines again")],
+    },
+    async () => (await import("./commands/drain.js")).drain,
+  );
+
+  const kind = (choices: readonly string[]): Argument => new Argument("<kind>").choices(choices);
+  client(
+    "list",
+    {
+      about: "list resources of one kind",
+      args: [kind(KINDS.all.map((one) => `${one}s`))],
+      options: [flag("--filter <terms>", "such as 'state = draft AND rules.from:orders'")],
+    },
+    async () => (await import("./commands/resources.js")).list,
+  );
+  client(
+    "create",
+    {
+      about: "create a resource that needs no file",
+      args: [kind(KINDS.created), new Argument("<name>")],
+      options: [
+        flag("--role <role>", "what a token may do").choices(["read", "write"]).default("read"),
+        flag("--description <text>", "for a namespace or a cluster"),
+      ],
+    },
+    async () => (await import("./commands/resources.js")).create,
+  );
+  client(
+    "delete",
+    { about: "delete a resource that is not in use", args: [kind(KINDS.all), new Argument("<name>")] },
+    async () => (await import("./commands/resources.js")).remove,
   );
   return root;
-}
-
-/** `--log-level` is also ROWBRIDGE_LOG_LEVEL. */
-function flag(usage: string, about: string): Option {
-  const option = new Option(usage, about);
-  const variable = `ROWBRIDGE_${option.name().toUpperCase().replaceAll("-", "_")}`;
-  // Commander takes any value at all as "on".
-  const off = option.isBoolean() ? /^(0|false|no|off|)$/i : /^$/;
-  if (off.test(process.env[variable] ?? "")) delete process.env[variable];
-  return option.env(variable);
 }
 
 /** Later signals are ignored: stopping is bounded, and wrappers such as npm pass each one on again. */

@@ -1,17 +1,37 @@
-import { LaneState, LaneStatus, type PipelineStatus } from "../lib/gen/rowbridge/config/v1/status.js";
+import type { GetStatusResponse } from "../lib/gen/rowbridge/config/v1/config.js";
+import {
+  LaneState,
+  LaneStatus,
+  WorkerState,
+  type LaneError,
+  type Leadership,
+  type PipelineStatus,
+} from "../lib/gen/rowbridge/config/v1/status.js";
 import { idOf } from "../lib/resource-names.js";
 
 /** What `status --json` prints and /healthz answers. */
 export interface StatusReport {
-  /** No pipeline is retrying or stopped. */
+  /** No pipeline is retrying, stopped, unplaced or unknown. */
   readonly healthy: boolean;
   readonly pipelines: readonly PipelineReport[];
+  readonly clusters: readonly { readonly cluster: string; readonly workers: readonly WorkerReport[] }[];
+  /** One of these two is there. */
+  readonly leadership?: Leadership;
+  readonly coordinator_error?: string;
+}
+
+export interface WorkerReport {
+  readonly name: string;
+  readonly address: string;
+  readonly state: Lowercase<keyof typeof WorkerState>;
+  readonly capacity: number;
+  readonly active: number;
+  readonly standby: number;
 }
 
 export interface PipelineReport {
   readonly pipeline: string;
-  readonly state:
-    "starting" | "copying" | "streaming" | "retrying" | "stopped" | "paused" | "draft" | "disabled";
+  readonly state: Lowercase<keyof typeof LaneState>;
   readonly caught_up: boolean;
   readonly position: string;
   readonly lag_seconds: number;
@@ -24,12 +44,39 @@ export interface PipelineReport {
     readonly rows_estimated: number;
     readonly seconds_left?: number;
   };
-  readonly error?: { readonly code: string; readonly message: string; readonly remedy: string };
+  readonly error?: LaneError;
+  readonly last_error?: LaneError & { readonly time: string | undefined };
+  readonly cluster: string;
+  readonly wanted_instances: number;
+  readonly live_instances: number;
+  readonly workers: readonly string[];
+  readonly standbys: readonly string[];
+  readonly shortfall?: string;
 }
 
-export function statusReport(statuses: readonly PipelineStatus[]): StatusReport {
-  const pipelines = statuses.map(pipelineReport);
-  return { healthy: !pipelines.some(({ state }) => state === "retrying" || state === "stopped"), pipelines };
+const UNHEALTHY: readonly PipelineReport["state"][] = ["retrying", "stopped", "unplaced", "unknown"];
+
+export function statusReport(status: GetStatusResponse): StatusReport {
+  const pipelines = status.pipelines.map(pipelineReport);
+  return {
+    healthy: !pipelines.some(({ state }) => UNHEALTHY.includes(state)),
+    pipelines,
+    clusters: status.clusters.map(({ cluster, workers }) => ({
+      cluster,
+      workers: workers.map(({ name, address, state, capacity, active, standby }) => {
+        return {
+          name,
+          address,
+          state: WorkerState[state].toLowerCase() as WorkerReport["state"],
+          capacity,
+          active,
+          standby,
+        };
+      }),
+    })),
+    leadership: status.leadership,
+    coordinator_error: status.coordinatorError || undefined,
+  };
 }
 
 /** Whether it has no lane, and is meant to have none. */
@@ -37,11 +84,8 @@ export function isIdle({ state }: PipelineReport): boolean {
   return state === "paused" || state === "draft" || state === "disabled";
 }
 
-function pipelineReport({
-  pipeline,
-  lane = LaneStatus.create(),
-  parkedRows,
-}: PipelineStatus): PipelineReport {
+function pipelineReport(status: PipelineStatus): PipelineReport {
+  const { pipeline, lane = LaneStatus.create(), parkedRows, workers, standbys } = status;
   const { copy } = lane;
   return {
     pipeline: idOf(pipeline),
@@ -59,5 +103,12 @@ function pipelineReport({
       seconds_left: copy.secondsLeft,
     },
     error: lane.error,
+    last_error: lane.lastError && { ...lane.lastError, time: lane.lastErrorTime?.toISOString() },
+    cluster: status.cluster,
+    wanted_instances: status.wantedInstances,
+    live_instances: workers.length + standbys.length,
+    workers,
+    standbys,
+    shortfall: status.shortfall || undefined,
   };
 }

@@ -1,25 +1,69 @@
 import { isIdle, type PipelineReport, type StatusReport } from "./status-report.js";
+import { table } from "./table.js";
 
-export function statusText({ healthy, pipelines }: StatusReport): string {
-  if (pipelines.length === 0) return "There are no pipelines.";
+export function statusText(status: StatusReport): string {
+  const { healthy, pipelines, leadership } = status;
+  const isCluster = leadership?.term !== 0;
+  const details = pipelines.flatMap((report) => [
+    troubleText(report) ?? progressText(report) ?? recoveryText(report) ?? [],
+    report.shortfall && isCluster ? `pipeline ${report.pipeline} lacks a worker: ${report.shortfall}.` : [],
+  ]);
+  return [
+    pipelines.length > 0 ? pipelineTable(pipelines, isCluster) : "There are no pipelines.",
+    isCluster ? clusterText(status) : "",
+    details.flat().join("\n"),
+    healthy ? "" : "Not healthy.",
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+function pipelineTable(pipelines: readonly PipelineReport[], isCluster: boolean): string {
   const rows = pipelines.map((report) => {
-    const running = !isIdle(report) && report.state !== "starting";
-    const lag = running ? timeText(report.lag_seconds) : "-";
+    const hasLane = !isIdle(report) && !["starting", "unplaced", "unknown"].includes(report.state);
+    const instances = report.state === "unknown" ? "?" : report.live_instances;
+    const place = [
+      `${instances}/${report.wanted_instances}`,
+      report.workers.join(",") || "-",
+      report.standbys.join(",") || "-",
+    ];
     return [
       report.pipeline,
       report.state,
-      lag,
+      hasLane ? timeText(report.lag_seconds) : "-",
       count(report.rows_written),
       count(report.parked_rows),
+      ...(isCluster ? place : []),
       report.position,
     ];
   });
-  const details = pipelines.flatMap((report) => troubleText(report) ?? progressText(report) ?? []);
-  return [
-    table([["PIPELINE", "STATE", "LAG", "ROWS", "PARKED", "POSITION"], ...rows]),
-    ...(details.length > 0 ? ["", ...details] : []),
-    ...(healthy ? [] : ["", "Not healthy."]),
-  ].join("\n");
+  const place = isCluster ? ["INSTANCES", "WORKER", "STANDBY"] : [];
+  return table([["PIPELINE", "STATE", "LAG", "ROWS", "PARKED", ...place, "POSITION"], ...rows]);
+}
+
+function clusterText({ clusters, leadership, coordinator_error }: StatusReport): string {
+  if (!leadership) return `No coordinator answers, and workers carry on as they were: ${coordinator_error}`;
+  const rows = clusters.flatMap(({ cluster, workers }) =>
+    workers.length === 0
+      ? [[cluster, "(none)", "", "", "", ""]]
+      : workers.map(({ name, state, active, standby, capacity }) => [
+          cluster,
+          name,
+          state,
+          ...[active, standby, capacity].map(String),
+        ]),
+  );
+  const { leader, term, standbys } = leadership;
+  const waiting = standbys.length > 0 ? `standing by: ${standbys.join(", ")}` : "no coordinator stands by";
+  const workers = table([["CLUSTER", "WORKER", "STATE", "ACTIVE", "STANDBY", "CAPACITY"], ...rows]);
+  return `${workers}\n\nLeader: ${leader}, in term ${term}; ${waiting}.`;
+}
+
+function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {
+  return (
+    last_error &&
+    `pipeline ${pipeline} has recovered from its last error, at ${last_error.time}: ${last_error.message}`
+  );
 }
 
 /** Why it is retrying or stopped, and what to do. */
@@ -54,16 +98,4 @@ function timeText(seconds: number): string {
   return minutes < 60
     ? `${minutes}m ${Math.floor(seconds % 60)}s`
     : `${Math.floor(minutes / 60)}h ${minutes % 60}m`;
-}
-
-function table(rows: readonly string[][]): string {
-  const widths = rows[0]!.map((_, column) => Math.max(...rows.map((row) => row[column]!.length)));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column]!))
-        .join("  ")
-        .trimEnd(),
-    )
-    .join("\n");
 }

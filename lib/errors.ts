@@ -8,6 +8,8 @@ export type ErrorCode =
   /** The request is right, but not for the present state: a stale etag, or a resource in use. */
   | "conflict"
   | "unauthenticated"
+  /** The token is known, and does not allow this. */
+  | "permission-denied"
   /** A server can't be reached, or is busy. Trying again may work. */
   | "unavailable"
   /** A server lacks a setting or a privilege. */

@@ -1,12 +1,16 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server } from "node:http";
+import { createServer, type IncomingMessage, type RequestListener, type Server } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import type { AddressInfo } from "node:net";
+import type { TLSSocket } from "node:tls";
 import type { Address } from "./connection-url.js";
 import { messageOf } from "./errors.js";
 import { isAuthorized, isLoopback } from "./listener.js";
+import type { TlsSettings } from "./tls.js";
 
 export interface HttpRoutes {
   readonly token: string | undefined;
+  readonly tls: TlsSettings | undefined;
   metricsText(): Promise<string>;
   /** A caller without the token learns only `healthy`. */
   health(): Promise<{ readonly healthy: boolean }>;
@@ -24,7 +28,7 @@ export class HttpServer {
   private onLoopback = true;
 
   constructor(private readonly routes: HttpRoutes) {
-    this.server = createServer((request, response) => {
+    const respond: RequestListener = (request, response) => {
       void this.answer(request)
         .catch((error): Reply => ({ status: 503, body: `${messageOf(error)}\n` }))
         .then(({ status, body, headers }) => {
@@ -34,7 +38,13 @@ export class HttpServer {
           };
           response.writeHead(status, { ...defaults, "cache-control": "no-store", ...headers }).end(body);
         });
-    });
+    };
+    const { tls } = routes;
+    // A probe has no certificate, so one is asked for here and required by the routes.
+    const clients = { ca: tls?.ca, requestCert: tls?.mutual, rejectUnauthorized: false };
+    this.server = tls?.identity
+      ? createSecureServer({ ...tls.identity, ...clients }, respond)
+      : createServer(respond);
   }
 
   /** Gives the port. It may be called again after a failure. */
@@ -61,7 +71,8 @@ export class HttpServer {
     if (request.method !== "GET" && request.method !== "HEAD") {
       return { status: 405, body: "use GET\n", headers: { allow: "GET, HEAD" } };
     }
-    const authorized = isAuthorized(authorization, this.routes.token);
+    const isCertified = !this.routes.tls?.mutual || (request.socket as TLSSocket).authorized;
+    const authorized = isCertified && isAuthorized(authorization, this.routes.token);
     switch (request.url?.split("?")[0]) {
       case "/healthz": {
         const report = await this.routes.health();
@@ -73,7 +84,7 @@ export class HttpServer {
           ? { status: 200, body: await this.routes.metricsText() }
           : {
               status: 401,
-              body: "the token is missing or wrong\n",
+              body: `the ${isCertified ? "token" : "client certificate"} is missing or wrong\n`,
               headers: { "www-authenticate": "Bearer" },
             };
       default:

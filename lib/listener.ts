@@ -21,5 +21,9 @@ export function isLoopback(host: string): boolean {
 export function isAuthorized(header: string | undefined, token: string | undefined): boolean {
   if (token === undefined) return true;
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  return timingSafeEqual(digest(/^Bearer +(.*)$/i.exec(header ?? "")?.[1] ?? ""), digest(token));
+  return timingSafeEqual(digest(bearerOf(header)), digest(token));
+}
+
+export function bearerOf(header: string | undefined): string {
+  return /^Bearer +(.*)$/i.exec(header ?? "")?.[1] ?? "";
 }

@@ -1,6 +1,6 @@
 import type { SealedConnection } from "./gen/rowbridge/config/v1/config.js";
-import { State, type Pipeline } from "./gen/rowbridge/config/v1/resources.js";
-import { namespaceOf, resourceName } from "./resource-names.js";
+import { State, type Pipeline, type Rule } from "./gen/rowbridge/config/v1/resources.js";
+import { DEFAULT_CLUSTER, idOf, namespaceOf, resourceName } from "./resource-names.js";
 
 export const ENDS = ["source", "target"] as const;
 export type End = (typeof ENDS)[number];
@@ -12,12 +12,39 @@ export interface ConnectedPipeline {
   readonly target: SealedConnection | undefined;
 }
 
-export function isPublished({ state }: Pipeline): boolean {
+export function isPublished({ state }: Pipeline | Rule): boolean {
   return state === State.UNSPECIFIED || state === State.PUBLISHED;
 }
 
+/** The rules that run, each with its field in the pipeline. */
+export function publishedRules(rules: readonly Rule[]): { rule: Rule; field: string }[] {
+  return rules.flatMap((rule, place) => (isPublished(rule) ? { rule, field: `rules[${place}]` } : []));
+}
+
+/** It is published, and so is one of its rules. */
+export function isLive(pipeline: Pipeline): boolean {
+  return isPublished(pipeline) && pipeline.rules.some(isPublished);
+}
+
 export function shouldRun(pipeline: Pipeline): boolean {
-  return isPublished(pipeline) && !pipeline.paused;
+  return isLive(pipeline) && !pipeline.paused;
+}
+
+export function clusterOf({ cluster }: Pipeline): string {
+  return cluster || DEFAULT_CLUSTER;
+}
+
+export function instancesOf({ instances }: Pipeline): number {
+  return instances || 1;
+}
+
+/** `namespace/pipeline`. */
+export function shortName({ name }: Pick<Pipeline, "name">): string {
+  return `${idOf(namespaceOf(name))}/${idOf(name)}`;
+}
+
+export function checkpointName(pipeline: Pipeline): string {
+  return pipeline.checkpoint || shortName(pipeline);
 }
 
 export function connectionName(pipeline: Pipeline, end: End): string {

@@ -1,9 +1,11 @@
 import { parseConnectionUrl } from "./connection-url.js";
 import { didYouMean, hasCode, type Finding } from "./errors.js";
 import type { Connection, Pipeline } from "./gen/rowbridge/config/v1/resources.js";
-import { ENDS } from "./pipelines.js";
+import { clusterOf, ENDS } from "./pipelines.js";
+import { ID } from "./resource-names.js";
 
 const MAX_URL_LENGTH = 8192;
+const MAX_INSTANCES = 500;
 
 /** Whether a `file:` connection may name this absolute path. */
 export type FilePolicy = (path: string) => boolean;
@@ -25,8 +27,14 @@ export function connectionFaults({ url, tls }: Connection, allowsFile: FilePolic
   }
 }
 
+/** What a pipeline may refer to. */
+export interface KnownIds {
+  readonly connectionIds: ReadonlySet<string>;
+  readonly clusterIds: ReadonlySet<string>;
+}
+
 /** What is wrong with a pipeline's outline. The rules themselves are the sink-writer's to check. */
-export function pipelineFaults(pipeline: Pipeline, connectionIds: ReadonlySet<string>): Finding[] {
+export function pipelineFaults(pipeline: Pipeline, { connectionIds, clusterIds }: KnownIds): Finding[] {
   const faults: Finding[] = [];
   for (const end of ENDS) {
     const id = pipeline[end]?.connection ?? "";
@@ -39,6 +47,17 @@ export function pipelineFaults(pipeline: Pipeline, connectionIds: ReadonlySet<st
   }
   if (pipeline.rules.length === 0)
     faults.push({ field: "rules", message: "a pipeline needs at least one rule" });
+  const { instances, checkpoint } = pipeline;
+  const cluster = clusterOf(pipeline);
+  if (!clusterIds.has(cluster)) {
+    const hint = didYouMean(cluster.slice(0, 100), [...clusterIds]) || '; add it under "clusters"';
+    faults.push({ field: "cluster", message: `there is no cluster "${cluster.slice(0, 100)}"${hint}` });
+  }
+  if (instances < 0 || instances > MAX_INSTANCES)
+    faults.push({ field: "instances", message: `must be from 1 to ${MAX_INSTANCES}` });
+  const parts = checkpoint.split("/");
+  if (checkpoint !== "" && (parts.length !== 2 || !parts.every((part) => ID.test(part))))
+    faults.push({ field: "checkpoint", message: "expected namespace/pipeline, such as default/orders" });
   return faults;
 }
 

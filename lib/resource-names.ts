@@ -1,10 +1,11 @@
-import { invalidField, RowbridgeError } from "./errors.js";
+import { invalidField } from "./errors.js";
 
 export const DEFAULT_NAMESPACE = "namespaces/default";
+export const DEFAULT_CLUSTER = "default";
 export const ID = /^[A-Za-z0-9][\w-]{0,62}$/;
 export const ID_RULE = 'a name is 1 to 63 letters, digits, "-" and "_", and starts with a letter or a digit';
 
-export type Collection = "connections" | "pipelines";
+export type Collection = "clusters" | "connections" | "pipelines" | "tokens";
 
 export function resourceName(namespace: string, collection: Collection, id: string): string {
   return `${namespace}/${collection}/${id}`;
@@ -20,11 +21,22 @@ export function namespaceOf(name: string): string {
   return name.split("/", 2).join("/");
 }
 
-/** Gives back a request's `parent` if there is such a namespace. */
-export function requireNamespace(parent: string, field = "parent"): string {
-  if (parent === DEFAULT_NAMESPACE) return parent;
-  if (!/^namespaces\/[\w-]{1,63}$/.test(parent)) throw invalidField(field, `expected ${DEFAULT_NAMESPACE}`);
-  throw new RowbridgeError("not-found", `there is no ${parent}`, { remedy: `Use ${DEFAULT_NAMESPACE}.` });
+/** `pipelines` from a pipeline's name. */
+export function collectionOf(name: string): string {
+  return name.split("/", 3)[2] ?? "";
+}
+
+/** What makes a command in a message act on this namespace. */
+export function namespaceFlag(namespace: string): string {
+  return namespace === DEFAULT_NAMESPACE ? "" : ` --namespace ${idOf(namespace)}`;
+}
+
+/** Gives back a namespace's name, if it is well-formed. */
+export function requireNamespace(name: string, field = "parent"): string {
+  if (!name.startsWith("namespaces/"))
+    throw invalidField(field, `expected namespaces/ID, such as ${DEFAULT_NAMESPACE}`);
+  if (!ID.test(name.slice("namespaces/".length))) throw invalidField(field, ID_RULE);
+  return name;
 }
 
 /** Gives the namespace of a well-formed name. */

@@ -15,9 +15,11 @@ const TEXT_START = 29;
  * can't have a worker send the password to another server.
  */
 export class SecretKey {
-  readonly #key: Buffer;
+  readonly #key: Buffer | undefined;
 
-  constructor(text: string) {
+  /** With no text, it serves only connections that have no password. */
+  constructor(text: string | undefined) {
+    if (text === undefined) return;
     if (text.length < MIN_KEY_LENGTH) {
       throw new RowbridgeError(
         "invalid-input",
@@ -33,6 +35,15 @@ export class SecretKey {
   /** The connection's URL must hold no password. */
   seal(connection: Connection, password: string): Buffer {
     if (password === "") return Buffer.alloc(0);
+    if (!this.#key) {
+      throw new RowbridgeError(
+        "misconfigured",
+        "a password can't be stored, since the config service has no secret key",
+        {
+          remedy: "Start the config services and the workers with the same ROWBRIDGE_SECRET_KEY.",
+        },
+      );
+    }
     const nonce = randomBytes(TAG_START - 1);
     const cipher = createCipheriv(CIPHER, this.#key, nonce).setAAD(placeOf(connection));
     const text = Buffer.concat([cipher.update(password, "utf8"), cipher.final()]);
@@ -42,7 +53,7 @@ export class SecretKey {
   /** Gives nothing if the seal was made under another key or for another connection, or is damaged. */
   open({ connection, sealedPassword: seal }: SealedConnection): string | undefined {
     if (seal.length === 0) return "";
-    if (!connection || seal[0] !== FORMAT || seal.length < TEXT_START) return undefined;
+    if (!this.#key || !connection || seal[0] !== FORMAT || seal.length < TEXT_START) return undefined;
     const decipher = createDecipheriv(CIPHER, this.#key, seal.subarray(1, TAG_START))
       .setAAD(placeOf(connection))
       .setAuthTag(seal.subarray(TAG_START, TEXT_START));

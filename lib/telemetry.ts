@@ -6,7 +6,13 @@ import {
   resourceFromAttributes,
   type Resource,
 } from "@opentelemetry/resources";
-import { MeterProvider, PeriodicExportingMetricReader, type IMetricReader } from "@opentelemetry/sdk-metrics";
+import {
+  AggregationTemporality,
+  InstrumentType,
+  MeterProvider,
+  PeriodicExportingMetricReader,
+  type IMetricReader,
+} from "@opentelemetry/sdk-metrics";
 import { setTimeout as sleep } from "node:timers/promises";
 import { RowbridgeError } from "./errors.js";
 
@@ -20,14 +26,14 @@ export interface Telemetry {
 }
 
 /** Instruments made before this has finished record nothing. */
-export async function startTelemetry(version: string): Promise<Telemetry> {
+export async function startTelemetry(service: string, version: string): Promise<Telemetry> {
   // No detector but the environment's: those for clouds call metadata addresses.
-  const resource = resourceFromAttributes({ "service.name": "rowbridge", "service.version": version }).merge(
+  const resource = resourceFromAttributes({ "service.name": service, "service.version": version }).merge(
     detectResources({ detectors: [envDetector] }),
   );
   const prometheus = new PrometheusExporter({ preventServerStart: true });
   const readers = exportsOtlp("METRICS") ? [prometheus, await otlpReader()] : [prometheus];
-  const meters = new MeterProvider({ resource, readers });
+  const meters = new MeterProvider({ resource, readers: readers.map(forgettingGauges) });
   metrics.setGlobalMeterProvider(meters);
   const tracers = exportsOtlp("TRACES") ? await startTracing(resource) : undefined;
   return {
@@ -39,6 +45,14 @@ export async function startTelemetry(version: string): Promise<Telemetry> {
       await Promise.race([flushed, sleep(FLUSH_MS, undefined, { ref: false })]);
     },
   };
+}
+
+/** A cumulative reader would show the last lag of a lane that has moved away, for ever. */
+function forgettingGauges(reader: IMetricReader): IMetricReader {
+  const usual = reader.selectAggregationTemporality.bind(reader);
+  reader.selectAggregationTemporality = (type) =>
+    type === InstrumentType.OBSERVABLE_GAUGE ? AggregationTemporality.DELTA : usual(type);
+  return reader;
 }
 
 function exportsOtlp(signal: "METRICS" | "TRACES"): boolean {

@@ -1,19 +1,22 @@
-import { configClient, deadline, type ClientFlags } from "../api-client.js";
+import { deadline, WRITE_SECONDS } from "../api-client.js";
 import { applyFile, changesText } from "../apply-file.js";
 import { PipelineFile } from "../file/pipeline-file.js";
-import type { Output } from "../output.js";
+import type { ClientInvocation } from "../program.js";
 
-/** Long enough to check many pipelines whose servers time out. */
-const APPLY_SECONDS = 600;
+export function apply(invocation: ClientInvocation): Promise<void> {
+  return send(invocation, { validateOnly: false });
+}
 
-export async function apply(
-  path: string,
-  flags: ClientFlags & { validateOnly: boolean },
-  output: Output,
+export function plan(invocation: ClientInvocation): Promise<void> {
+  return send(invocation, { validateOnly: true });
+}
+
+async function send(
+  { args: [path], api, output }: ClientInvocation,
+  { validateOnly }: { validateOnly: boolean },
 ): Promise<void> {
-  const { validateOnly } = flags;
-  const file = await PipelineFile.read(path);
-  const applied = await applyFile(configClient(flags), file, { validateOnly, ...deadline(APPLY_SECONDS) });
+  const file = await PipelineFile.read(path, api.parent);
+  const applied = await applyFile(api.config, file, { validateOnly, ...deadline(WRITE_SECONDS) });
   output.findings(applied.warnings);
   output.result(applied, changesText(applied, validateOnly ? "planned" : "done"));
 }

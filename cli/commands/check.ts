@@ -2,21 +2,26 @@ import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { hasCode, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
-import { connectionName, isPublished } from "../../lib/pipelines.js";
+import { connectionName, isLive } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
 import { connectors } from "../../services/sink-writer/connectors.js";
 import { laneSpec } from "../../services/sink-writer/worker/lane-spec.js";
 import { findingsOf } from "../../services/sink-writer/worker/sink-writer-service.js";
 import { PipelineFile } from "../file/pipeline-file.js";
 import type { Output } from "../output.js";
+import { namespaceName } from "../settings.js";
 
 /** Needs no running service: it connects from here. */
-export async function check(path: string, output: Output): Promise<void> {
-  const file = (await PipelineFile.read(path)).requireComplete();
+export async function check(
+  path: string,
+  { namespace }: { namespace: string },
+  output: Output,
+): Promise<void> {
+  const file = (await PipelineFile.read(path, namespaceName(namespace))).requireComplete();
   const endpoints = new Map(
     file.connections.map(({ name, url, tls }) => [name, parseConnectionUrl(url, tls)]),
   );
-  const published = [...file.pipelines.entries()].filter(([, pipeline]) => isPublished(pipeline));
+  const published = [...file.pipelines.entries()].filter(([, pipeline]) => isLive(pipeline));
   const outages: Finding[] = [];
   const results = await mapConcurrently(published, async ([index, pipeline]) => {
     const field = `pipelines[${index}]`;

@@ -1,15 +1,15 @@
 import type { ParkedRow } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { configClient, deadline, pages, type ClientFlags } from "../api-client.js";
-import type { Output } from "../output.js";
-import { nameOf } from "./control.js";
+import { deadline, pages } from "../api-client.js";
+import type { ClientInvocation } from "../program.js";
 
-export async function parked(
-  id: string,
-  flags: ClientFlags & { purge?: boolean },
-  output: Output,
-): Promise<void> {
-  const config = configClient(flags);
-  const parent = nameOf(id);
+export async function parked({
+  args: [id],
+  flags,
+  api,
+  output,
+}: ClientInvocation<{ purge?: boolean }>): Promise<void> {
+  const { config } = api;
+  const parent = api.name("pipelines", id);
   if (flags.purge) {
     const { purgeCount } = await config.purgeParkedRows({ parent }, deadline());
     return output.result(

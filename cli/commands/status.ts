@@ -1,11 +1,7 @@
-import { DEFAULT_NAMESPACE } from "../../lib/resource-names.js";
-import { configClient, deadline, type ClientFlags } from "../api-client.js";
-import type { Output } from "../output.js";
-import { statusReport } from "../status-report.js";
+import type { ClientInvocation } from "../program.js";
 import { statusText } from "../status-text.js";
 
-export async function status(flags: ClientFlags, output: Output): Promise<void> {
-  const { pipelines } = await configClient(flags).getStatus({ parent: DEFAULT_NAMESPACE }, deadline());
-  const report = statusReport(pipelines);
+export async function status({ api, output }: ClientInvocation): Promise<void> {
+  const report = await api.status();
   output.result(report, statusText(report));
 }

@@ -1,7 +1,12 @@
 import type { DescField, DescMessage } from "@bufbuild/protobuf";
 import { joinPassword } from "../../lib/connection-url.js";
 import type { Duration } from "../../lib/gen/google/protobuf/duration.js";
-import type { Assignment, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import type {
+  Assignment,
+  Cluster,
+  Connection,
+  Pipeline,
+} from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { idOf } from "../../lib/resource-names.js";
 import { formatDuration } from "./duration.js";
 import { escapeEnv } from "./env-references.js";
@@ -14,8 +19,14 @@ export interface Export {
   readonly variables: readonly string[];
 }
 
+export interface FileResources {
+  readonly clusters: readonly Cluster[];
+  readonly connections: readonly Connection[];
+  readonly pipelines: readonly Pipeline[];
+}
+
 /** The reverse of reading a file. */
-export function exportResources(connections: readonly Connection[], pipelines: readonly Pipeline[]): Export {
+export function exportResources({ clusters, connections, pipelines }: FileResources): Export {
   const variables = new Set<string>();
   const connectionEntries = connections.map((connection): [string, object] => {
     const id = idOf(connection.name);
@@ -26,14 +37,13 @@ export function exportResources(connections: readonly Connection[], pipelines: r
     variables.add(variable);
     return [id, { ...fields, url: joinPassword(connection.url, `\${env:${variable}}`) }];
   });
-  const pipelineEntries = pipelines.map((pipeline): [string, object] => [
-    idOf(pipeline.name),
-    writeMessage(RESOURCES.pipelines, pipeline),
-  ]);
+  const section = (type: DescMessage, resources: readonly { name: string }[]): object =>
+    Object.fromEntries(resources.map((resource) => [idOf(resource.name), writeMessage(type, resource)]));
   return {
     document: {
+      ...(clusters.length > 0 && { clusters: section(RESOURCES.clusters, clusters) }),
       connections: Object.fromEntries(connectionEntries),
-      pipelines: Object.fromEntries(pipelineEntries),
+      pipelines: section(RESOURCES.pipelines, pipelines),
     },
     variables: [...variables],
   };

@@ -220,7 +220,7 @@ test("what is exported reads back the same", () => {
     fc.property(anyRule, fc.option(fc.boolean(), { nil: undefined }), (rule, snapshot) => {
       const name = "namespaces/default/pipelines/p";
       const pipeline = Pipeline.create({ name, source: { snapshot }, rules: [rule], state: State.DRAFT });
-      const { document } = exportResources([], [pipeline]);
+      const { document } = exportResources({ clusters: [], connections: [], pipelines: [pipeline] });
       for (const written of [
         stringify(document, { lineWidth: 0, blockQuote: false }),
         JSON.stringify(document),

@@ -3,32 +3,33 @@ import { buffer } from "node:stream/consumers";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
-import { Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Cluster, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { connectionFaults, pipelineFaults } from "../../lib/resource-checks.js";
 import {
+  DEFAULT_CLUSTER,
   DEFAULT_NAMESPACE,
   ID,
   ID_RULE,
   idOf,
   resourceName,
-  type Collection,
 } from "../../lib/resource-names.js";
 import type { FileFinding } from "../output.js";
 import type { Environment } from "./env-references.js";
 import { MessageReader, unknownKey } from "./message-reader.js";
 import { NodeReader, type LineFinding } from "./node-reader.js";
-import { RESOURCES } from "./schema.js";
+import { RESOURCES, type Section } from "./schema.js";
 import { parseYaml } from "./yaml-syntax.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_FAULTS = 50;
 
 export class PipelineFile {
+  readonly clusters: Cluster[] = [];
   readonly connections: Connection[] = [];
   readonly pipelines: Pipeline[] = [];
   private readonly lines: ReadonlyMap<string, number>;
 
-  static async read(path: string): Promise<PipelineFile> {
+  static async read(path: string, namespace = DEFAULT_NAMESPACE): Promise<PipelineFile> {
     const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES })).catch((cause: unknown) => {
       const missing = (cause as NodeJS.ErrnoException).code === "ENOENT";
       const remedy = missing ? "`rowbridge init` writes a starter file." : undefined;
@@ -36,7 +37,7 @@ export class PipelineFile {
     });
     if (bytes.length > MAX_FILE_BYTES)
       throw new RowbridgeError("invalid-input", `${path} is larger than 1 MiB`);
-    return new PipelineFile(path, decode(path, bytes), process.env);
+    return new PipelineFile(path, decode(path, bytes), process.env, namespace);
   }
 
   /** Throws every fault that shows without a server, but for references to connections. */
@@ -44,6 +45,7 @@ export class PipelineFile {
     readonly path: string,
     text: string,
     env: Environment,
+    readonly namespace = DEFAULT_NAMESPACE,
   ) {
     const yaml = parseYaml(text);
     if (yaml.fault) throw this.refusal([{ field: "", ...yaml.fault }]);
@@ -62,9 +64,12 @@ export class PipelineFile {
     );
   }
 
-  /** For a file that must stand alone: throws unless it defines each connection that it uses. */
+  /** For a file that must stand alone: throws unless it defines each connection and cluster that it uses. */
   requireComplete(): this {
-    const ids = new Set(this.connections.map(({ name }) => idOf(name)));
+    const ids = {
+      connectionIds: new Set(this.connections.map(({ name }) => idOf(name))),
+      clusterIds: new Set([DEFAULT_CLUSTER, ...this.clusters.map(({ name }) => idOf(name))]),
+    };
     this.refuse(
       this.pipelines.flatMap((pipeline, index) =>
         within(`pipelines[${index}]`, pipelineFaults(pipeline, ids)),
@@ -83,8 +88,8 @@ export class PipelineFile {
   locate(findings: readonly Finding[]): FileFinding[] {
     return findings.map((finding) => {
       const field = finding.field.replace(
-        /^(connections|pipelines)\[(\d+)\]/,
-        (_, collection: Collection, index: string) =>
+        /^(clusters|connections|pipelines)\[(\d+)\]/,
+        (_, collection: Section, index: string) =>
           `${collection}.${idOf(this[collection][Number(index)]?.name ?? "")}`,
       );
       let known = field;
@@ -106,7 +111,7 @@ export class PipelineFile {
     if (sections.size === 0) nodes.fault(root, 'the file is empty; it needs "connections" and "pipelines"');
     for (const [key, section] of sections) {
       if (key.startsWith("x-")) continue;
-      if (key !== "connections" && key !== "pipelines") {
+      if (!isSection(key)) {
         nodes.fault({ path: "", line: section.line }, unknownKey(key, Object.keys(RESOURCES)));
         continue;
       }
@@ -117,8 +122,9 @@ export class PipelineFile {
         }
         const fields = nodes.attempt(entry, () => messages.message(RESOURCES[key], entry));
         if (nodes.faults.length > 0) continue;
-        const resource = { ...fields, name: resourceName(DEFAULT_NAMESPACE, key, id) };
-        if (key === "connections") this.connections.push(Connection.fromPartial(resource));
+        const resource = { ...fields, name: resourceName(this.namespace, key, id) };
+        if (key === "clusters") this.clusters.push(Cluster.fromPartial(resource));
+        else if (key === "connections") this.connections.push(Connection.fromPartial(resource));
         else this.pipelines.push(Pipeline.fromPartial(resource));
       }
     }
@@ -137,6 +143,10 @@ export class PipelineFile {
         })
       : new RowbridgeError("invalid-input", `${this.path} has ${count}`, { findings });
   }
+}
+
+function isSection(key: string): key is Section {
+  return Object.hasOwn(RESOURCES, key);
 }
 
 function decode(path: string, bytes: Uint8Array): string {

@@ -3,16 +3,18 @@ import type { DescEnum, DescField, DescMessage } from "@bufbuild/protobuf";
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { descriptorSet } from "../../lib/gen/descriptor-set.js";
 import { FieldBehavior } from "../../lib/gen/google/api/field_behavior.js";
-import type { Collection } from "../../lib/resource-names.js";
 
 const registry = createFileRegistry(fromBinary(FileDescriptorSetSchema, descriptorSet));
 const fieldBehavior = registry.getExtension("google.api.field_behavior")!;
 
 /** The file's top-level keys. Each holds a map from id to resource. */
-export const RESOURCES: Readonly<Record<Collection, DescMessage>> = {
+export const RESOURCES = {
+  clusters: registry.getMessage("rowbridge.config.v1.Cluster")!,
   connections: registry.getMessage("rowbridge.config.v1.Connection")!,
   pipelines: registry.getMessage("rowbridge.config.v1.Pipeline")!,
 };
+
+export type Section = keyof typeof RESOURCES;
 
 export const DURATION = "google.protobuf.Duration";
 export const ASSIGNMENT = "rowbridge.config.v1.Assignment";

@@ -2,9 +2,11 @@ import type { ConfigServiceClient } from "../gen/rowbridge/config/v1/config.js";
 import type { CoordinatorServiceClient } from "../gen/rowbridge/coordinator/v1/coordinator.js";
 import type { SinkWriterServiceClient } from "../gen/rowbridge/sinkwriter/v1/sinkwriter.js";
 
-/** Where the other services are. Ask before each call, and keep no answer. */
+/** Where the other services are. Ask before each call, and keep no answer. Each throws `unavailable`. */
 export interface Peers {
-  config(): ConfigServiceClient;
-  coordinator(): CoordinatorServiceClient;
-  sinkWriter(): SinkWriterServiceClient;
+  config(): Promise<ConfigServiceClient>;
+  /** The leader. */
+  coordinator(namespace: string): Promise<CoordinatorServiceClient>;
+  /** A worker of the cluster with this id, or of any cluster. */
+  sinkWriter(namespace: string, cluster?: string): Promise<SinkWriterServiceClient>;
 }

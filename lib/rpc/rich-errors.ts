@@ -17,6 +17,7 @@ const STATUSES: Record<ErrorCode, Status> = {
   "already-exists": Status.ALREADY_EXISTS,
   conflict: Status.ABORTED,
   unauthenticated: Status.UNAUTHENTICATED,
+  "permission-denied": Status.PERMISSION_DENIED,
   unavailable: Status.UNAVAILABLE,
   misconfigured: Status.FAILED_PRECONDITION,
   "bad-row": Status.FAILED_PRECONDITION,

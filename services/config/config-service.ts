@@ -1,71 +1,124 @@
 import type { Kysely } from "kysely";
 import { invalidField } from "../../lib/errors.js";
-import type { ConfigServiceImplementation } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { connect } from "../../lib/pipelines.js";
-import { ID, ID_RULE, requireName, requireNamespace } from "../../lib/resource-names.js";
+import type { Connection } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import {
+  collectionOf,
+  ID,
+  ID_RULE,
+  requireName,
+  requireNamespace,
+  type Collection,
+} from "../../lib/resource-names.js";
+import type { Caller } from "../../lib/rpc/caller.js";
 import type { Peers } from "../../lib/rpc/peers.js";
-import { connectionMethods } from "./connection-methods.js";
-import type { EditPolicy } from "./edit.js";
+import { clusterMethods } from "./cluster-methods.js";
+import { FIELDS, type EditPolicy, type Origin } from "./edit.js";
+import { CONNECTIONS } from "./kinds.js";
+import type { ConfigService, Methods } from "./methods.js";
+import { namespaceMethods } from "./namespace-methods.js";
+import { existing } from "./namespace.js";
+import { pageToken, readNumberedPageRequest } from "./paging.js";
 import { parkedMethods } from "./parked-methods.js";
 import { pipelineMethods } from "./pipeline-methods.js";
-import { laneStatusOf } from "./pipeline-status.js";
+import { Resources } from "./resources.js";
+import { StandardMethods } from "./standard-methods.js";
+import { askPlacement, statusOf } from "./status.js";
 import { ParkedStore } from "./store/parked-store.js";
 import { ResourceStore } from "./store/resource-store.js";
+import { RevisionStore } from "./store/revision-store.js";
 import type { Tables } from "./store/tables.js";
-import { Writer } from "./writer.js";
+import { identify, requireUnrevoked, tokenMethods } from "./tokens.js";
 
 export interface ConfigOptions extends EditPolicy {
   readonly db: Kysely<Tables>;
   readonly peers: Pick<Peers, "coordinator" | "sinkWriter">;
+  /** The listener has a token. */
+  readonly isGuarded: boolean;
 }
 
-export function configService(options: ConfigOptions): ConfigServiceImplementation {
+export interface Config {
+  readonly service: ConfigService;
+  readonly store: ResourceStore;
+  /** Knows the bearers of namespaces' tokens. */
+  readonly identify: (secret: string) => Promise<Caller | undefined>;
+}
+
+export function configService(options: ConfigOptions): Config {
   const { db, peers } = options;
   const store = new ResourceStore(db);
   const parked = new ParkedStore(db);
-  const writer = new Writer(store, options);
-  return {
-    ...connectionMethods(store, writer),
-    ...pipelineMethods(store, writer, peers),
-    ...parkedMethods(store, parked),
+  const revisions = new RevisionStore(db);
+  const resources = new Resources(store, options);
+  const service: ConfigService = {
+    ...namespaceMethods(resources, store),
+    ...clusterMethods(resources, peers),
+    ...tokenMethods(resources, options),
+    ...connectionMethods(new StandardMethods(CONNECTIONS, resources)),
+    ...pipelineMethods(resources, revisions, peers),
+    ...parkedMethods(resources, parked),
 
-    async apply({ parent, connections, pipelines, owner, validateOnly, checkUnchanged }, { signal }) {
-      const request = { namespace: requireNamespace(parent), validateOnly, checkUnchanged, signal };
+    async apply({ parent, owner, validateOnly, checkUnchanged, ...given }, call) {
+      const request = { namespace: requireNamespace(parent), validateOnly, checkUnchanged };
       if (owner !== "" && !ID.test(owner)) throw invalidField("owner", ID_RULE);
-      const { edit, warnings } = await writer.write(request, (edit) => {
-        connections.forEach((connection, index) => {
-          const field = `connections[${index}]`;
-          requireName(connection.name, "connections", `${field}.name`);
-          edit.putConnection(connection, { field, owner });
-        });
-        pipelines.forEach((pipeline, index) => {
-          const field = `pipelines[${index}]`;
-          requireName(pipeline.name, "pipelines", `${field}.name`);
-          edit.putPipeline(pipeline, { field, owner });
-        });
+      const origin = (name: string, collection: Collection, index: number): Origin => {
+        const field = `${collection}[${index}]`;
+        if (requireName(name, collection, `${field}.name`) === parent) return { field, owner };
+        throw invalidField(`${field}.name`, `it is not in ${parent}`);
+      };
+      const { edit, warnings } = await resources.write(call, request, (edit) => {
+        given.clusters.forEach((one, index) => edit.putCluster(one, origin(one.name, "clusters", index)));
+        given.connections.forEach((one, index) =>
+          edit.putConnection(one, origin(one.name, "connections", index)),
+        );
+        given.pipelines.forEach((one, index) => edit.putPipeline(one, origin(one.name, "pipelines", index)));
         if (owner !== "") edit.prune(owner);
       });
       return { changes: edit.changes, warnings };
     },
 
-    async *watch({ parent }, { signal }) {
-      for await (const { connections, pipelines } of store.watch(requireNamespace(parent), signal)) {
-        yield { connections: [...connections.values()], pipelines: [...pipelines.values()] };
+    async *watch({ parent }, call) {
+      for await (const namespace of resources.watch(call, requireNamespace(parent))) {
+        requireUnrevoked(call.caller, namespace);
+        const connections = [...namespace.connections.values()];
+        yield {
+          connections: call.caller.grant
+            ? connections.map(({ connection }) => ({ connection }))
+            : connections,
+          pipelines: [...namespace.pipelines.values()],
+          clusters: [...namespace.clusters.values()],
+        };
       }
     },
 
-    async getStatus({ parent }, { signal }) {
-      const { connections, pipelines } = await store.read(requireNamespace(parent));
-      const { lanes } = await peers.coordinator().listLanes({}, { signal });
-      const reports = new Map(lanes.map((report) => [report.pipeline, report]));
-      const counts = await parked.counts();
-      return {
-        pipelines: [...pipelines].map(([name, pipeline]) => ({
-          pipeline: name,
-          lane: laneStatusOf(connect(pipeline, connections), reports.get(name)),
-          parkedRows: counts.get(name) ?? 0,
-        })),
-      };
+    async getStatus({ parent }, call) {
+      const namespace = await resources.read(call, requireNamespace(parent));
+      return statusOf(namespace, await askPlacement(peers, parent), await parked.counts(parent));
     },
+
+    async listRevisions(request, call) {
+      const { parent } = request;
+      const named = collectionOf(parent);
+      const collection = Object.hasOwn(FIELDS, named) ? (named as Collection) : "pipelines";
+      const namespace = await resources.read(call, requireName(parent, collection, "parent"));
+      const { size, after = Number.MAX_SAFE_INTEGER } = readNumberedPageRequest(request);
+      const page = await revisions.list(parent, after, size);
+      if (page.revisions.length === 0) existing(namespace.entries(collection), parent);
+      return { revisions: page.revisions, nextPageToken: pageToken(parent, page.next) };
+    },
+  };
+  return { service, store, identify: (secret) => identify(store, secret) };
+}
+
+function connectionMethods(standard: StandardMethods<Connection>): Methods<"Connection"> {
+  return {
+    getConnection: (request, call) => standard.get(request, call),
+    async listConnections(request, call) {
+      const { items, nextPageToken } = await standard.list(request, call);
+      return { connections: items, nextPageToken };
+    },
+    createConnection: (request, call) =>
+      standard.create(request, { id: request.connectionId, given: request.connection }, call),
+    updateConnection: (request, call) => standard.update(request, request.connection, call),
+    deleteConnection: (request, call) => standard.delete(request, call),
   };
 }

@@ -1,35 +1,59 @@
-import { randomBytes } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { parseConnectionUrl, splitPassword } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
-import { Action, type Change } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { Pipeline, type Connection } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Action, Revision, type Change, type Difference } from "../../lib/gen/rowbridge/config/v1/config.js";
+import { Cluster, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { checkpointName } from "../../lib/pipelines.js";
 import { connectionFaults, pipelineFaults, type FilePolicy } from "../../lib/resource-checks.js";
-import { idOf } from "../../lib/resource-names.js";
+import { collectionOf, DEFAULT_CLUSTER, idOf, type Collection } from "../../lib/resource-names.js";
 import type { SecretKey } from "../../lib/secret-key.js";
-import { requireEtag, type Namespace } from "./namespace.js";
+import { differences } from "./differences.js";
+import { labelOf, newEtag, requireEtag, type Namespace } from "./namespace.js";
+
+const MAX_RESOURCE_BYTES = 1024 * 1024;
 
 /** The fields that a caller sets, from their proto names to their properties. */
-export const CONNECTION_FIELDS = { url: "url", tls: "tls" } as const;
-export const PIPELINE_FIELDS = {
-  source: "source",
-  target: "target",
-  rules: "rules",
-  on_error: "onError",
-  state: "state",
+export const FIELDS = {
+  clusters: { description: "description" },
+  connections: { url: "url", tls: "tls" },
+  pipelines: {
+    source: "source",
+    target: "target",
+    rules: "rules",
+    on_error: "onError",
+    state: "state",
+    cluster: "cluster",
+    instances: "instances",
+    checkpoint: "checkpoint",
+  },
 } as const;
+
+const MESSAGES: Record<keyof typeof FIELDS, { toJSON(resource: object): unknown }> = {
+  clusters: Cluster,
+  connections: Connection,
+  pipelines: Pipeline,
+};
 
 export interface EditPolicy {
   readonly secretKey: SecretKey;
   readonly allowsFile: FilePolicy;
 }
 
-interface Origin {
+export interface Origin {
   /** Where the request holds the resource, for findings. */
   readonly field: string;
   /** Empty keeps the present owner. */
   readonly owner?: string;
+}
+
+interface Replacement<R> extends Origin {
+  readonly old: R | undefined;
+  readonly now: R;
+  /** What is stored, if that is more than the resource. */
+  readonly entry?: object;
+  /** Changed fields whose values must not be shown. */
+  readonly hidden?: readonly string[];
 }
 
 /** One request's changes to a draft of a namespace. It does no I/O. */
@@ -38,125 +62,157 @@ export class Edit {
   readonly findings: Finding[] = [];
   /** From the name of each resource that the request holds to its field there. */
   readonly fields = new Map<string, string>();
-  private readonly connectionIds: Set<string>;
+  /** They hold those that were refused, so that one fault is not told again by each pipeline. */
+  private readonly known: { connectionIds: Set<string>; clusterIds: Set<string> };
 
   constructor(
     readonly draft: Namespace,
-    private readonly policy: EditPolicy,
+    private readonly policy: EditPolicy & { readonly author: string },
   ) {
-    this.connectionIds = new Set([...draft.connections.keys()].map(idOf));
+    const ids = (collection: Collection): Set<string> => new Set([...draft[collection].keys()].map(idOf));
+    this.known = { connectionIds: ids("connections"), clusterIds: ids("clusters") };
+  }
+
+  putCluster(given: Cluster, origin: Origin): void {
+    const old = this.draft.clusters.get(given.name);
+    requireEtag(given.name, given.etag, old?.etag);
+    this.known.clusterIds.add(idOf(given.name));
+    if (!this.admit("clusters", given, { ...origin, faults: [] })) return;
+    this.replace<Cluster>("clusters", { ...origin, old, now: { ...given, etag: newEtag() } });
   }
 
   /** With `keepPassword`, the URL must be the stored one. */
-  putConnection(
-    given: Connection,
-    { field, owner, keepPassword }: Origin & { keepPassword?: boolean },
-  ): void {
+  putConnection(given: Connection, { keepPassword, ...origin }: Origin & { keepPassword?: boolean }): void {
     const { secretKey, allowsFile } = this.policy;
     const { name, tls } = given;
     const old = this.draft.connections.get(name);
     requireEtag(name, given.etag, old?.connection?.etag);
-    this.connectionIds.add(idOf(name));
-    if (!this.admit(name, field, connectionFaults(given, allowsFile))) return;
+    this.known.connectionIds.add(idOf(name));
+    if (!this.admit("connections", given, { ...origin, faults: connectionFaults(given, allowsFile) })) return;
 
     const { url } = splitPassword(given.url);
     const kept = keepPassword ? old?.sealedPassword : undefined;
     const { password } = parseConnectionUrl(given.url);
     const hasPassword = kept ? kept.length > 0 : password !== "";
     const connection = { name, url, tls, etag: newEtag(), hasPassword };
-    const fields = changedFields(CONNECTION_FIELDS, old?.connection, connection);
-    if (old && !kept && secretKey.open(old) !== password) fields.push("password");
-    if (!old || fields.length > 0) {
-      const sealedPassword = kept ?? secretKey.seal(connection, password);
-      this.draft.connections.set(name, { connection, sealedPassword, owner: owner || (old?.owner ?? "") });
-      this.changes.push({ name, action: old ? Action.UPDATE : Action.CREATE, fields });
-    } else if (owner && owner !== old.owner) {
-      this.draft.connections.set(name, { ...old, owner });
-    }
+    this.replace("connections", {
+      ...origin,
+      old: old?.connection,
+      now: connection,
+      entry: { connection, sealedPassword: kept ?? secretKey.seal(connection, password) },
+      hidden: old && !kept && secretKey.open(old) !== password ? ["password"] : [],
+    });
   }
 
-  /** Its connections must have been put first. */
-  putPipeline(given: Pipeline, { field, owner }: Origin): void {
-    const { name } = given;
-    const old = this.draft.pipelines.get(name);
-    requireEtag(name, given.etag, old?.etag);
-    if (!this.admit(name, field, [...pipelineFaults(given, this.connectionIds), ...unknownEnums(given)]))
-      return;
-
+  /** Its connections and its cluster must have been put first. */
+  putPipeline(given: Pipeline, origin: Origin): void {
+    const old = this.draft.pipelines.get(given.name);
+    requireEtag(given.name, given.etag, old?.etag);
+    if (!this.admit("pipelines", given, { ...origin, faults: pipelineFaults(given, this.known) })) return;
     const { paused = false, resumes = 0, snapshots = [] } = old ?? {};
     // As the store will give it back, so that the two compare equal.
-    const pipeline = {
-      ...Pipeline.fromJSON(Pipeline.toJSON(given)),
-      paused,
-      resumes,
-      snapshots,
-      etag: newEtag(),
-    };
-    const fields = changedFields(PIPELINE_FIELDS, old, pipeline);
-    if (!old || fields.length > 0) {
-      this.draft.pipelines.set(name, { ...pipeline, owner: owner || (old?.owner ?? "") });
-      this.changes.push({ name, action: old ? Action.UPDATE : Action.CREATE, fields });
-    } else if (owner && owner !== old.owner) {
-      this.draft.pipelines.set(name, { ...old, owner });
+    const now = { ...Pipeline.fromJSON(Pipeline.toJSON(given)), paused, resumes, snapshots, etag: newEtag() };
+    this.replace("pipelines", { ...origin, old, now });
+  }
+
+  delete(name: string): void {
+    const collection = collectionOf(name) as Collection;
+    if (collection === "clusters" && idOf(name) === DEFAULT_CLUSTER) {
+      throw new RowbridgeError("conflict", "the default cluster can't be deleted");
     }
-  }
-
-  deletePipeline(name: string): void {
-    this.draft.pipelines.delete(name);
-    this.changes.push({ name, action: Action.DELETE, fields: [] });
-  }
-
-  deleteConnection(name: string): void {
-    const user = this.draft.userOf(name);
+    const user = collection === "pipelines" ? undefined : this.draft.userOf(name);
     if (user) {
-      throw new RowbridgeError("conflict", `connection ${idOf(name)} is in use by pipeline ${user}`, {
-        remedy: "Delete or change the pipeline first.",
+      throw new RowbridgeError("conflict", `${labelOf(name)} is in use by ${user}`, {
+        remedy: `Delete or change ${user} first.`,
       });
     }
-    this.draft.connections.delete(name);
-    this.changes.push({ name, action: Action.DELETE, fields: [] });
+    this.draft.entries(collection).delete(name);
+    this.record({ name, action: Action.DELETE, fields: [] }, []);
   }
 
-  /** Deletes what the owner had and this request left out. A connection that is in use stays. */
+  /** Deletes what the owner had and this request left out. What is in use stays. */
   prune(owner: string): void {
-    const leftOut = (entries: ReadonlyMap<string, { owner: string }>): string[] =>
-      [...entries]
-        .filter(([name, entry]) => entry.owner === owner && !this.fields.has(name))
-        .map(([name]) => name);
-    for (const name of leftOut(this.draft.pipelines)) this.deletePipeline(name);
-    for (const name of leftOut(this.draft.connections)) {
-      const user = this.draft.userOf(name);
-      const message = `connection ${idOf(name)} stays, because pipeline ${user} uses it`;
-      if (user) this.findings.push({ field: "connections", message, warning: true });
-      else this.deleteConnection(name);
+    for (const collection of ["pipelines", "connections", "clusters"] as const) {
+      for (const [name, entry] of [...this.draft[collection]]) {
+        if (entry.owner !== owner || this.fields.has(name)) continue;
+        if (collection === "clusters" && idOf(name) === DEFAULT_CLUSTER) continue;
+        const user = collection === "pipelines" ? undefined : this.draft.userOf(name);
+        const message = `${labelOf(name)} stays, because ${user} uses it`;
+        if (user) this.findings.push({ field: collection, message, warning: true });
+        else this.delete(name);
+      }
     }
   }
 
-  private admit(name: string, field: string, faults: Finding[]): boolean {
+  /** Two pipelines on one checkpoint would fence each other out, and each skip the other's stretch of the log. */
+  refuseSharedCheckpoints(): void {
+    const holders = new Map<string, string>();
+    for (const [name, pipeline] of this.draft.pipelines) {
+      const checkpoint = checkpointName(pipeline);
+      const holder = holders.get(checkpoint);
+      holders.set(checkpoint, name);
+      if (holder === undefined) continue;
+      const [given, other] = this.fields.has(name) ? [name, holder] : [holder, name];
+      const message = `${labelOf(other)} has the checkpoint ${checkpoint} too`;
+      this.findings.push({ field: `${this.fields.get(given)}.checkpoint`, message });
+    }
+  }
+
+  private admit(
+    collection: keyof typeof FIELDS,
+    given: { name: string },
+    { field, faults }: Origin & { faults: Finding[] },
+  ): boolean {
+    const { name } = given;
     if (this.fields.has(name)) faults.push({ field: "name", message: `${idOf(name)} is given twice` });
+    try {
+      const bytes = Buffer.byteLength(JSON.stringify(MESSAGES[collection].toJSON(given)));
+      if (bytes > MAX_RESOURCE_BYTES) faults.push({ field: "", message: "a resource has at most 1 MiB" });
+    } catch (error) {
+      // A newer client may send a value that this version has no name for.
+      faults.push({ field: "", message: messageOf(error) });
+    }
     this.fields.set(name, field);
     this.findings.push(...within(field, faults));
     return faults.length === 0;
   }
-}
 
-export function newEtag(): string {
-  return randomBytes(9).toString("base64url");
-}
+  private replace<R extends { name: string }>(
+    collection: keyof typeof FIELDS,
+    replacement: Replacement<R>,
+  ): void {
+    const { old, now, entry = now, hidden = [] } = replacement;
+    const { name } = now;
+    const entries = this.draft.entries(collection);
+    const stored = entries.get(name);
+    const owner = replacement.owner || (stored?.owner ?? "");
+    const settable = Object.entries(FIELDS[collection]) as [string, keyof R][];
+    const changed = settable.filter(
+      ([, property]) => old && !isDeepStrictEqual(old[property], now[property]),
+    );
+    const fields = [...changed.map(([field]) => field), ...hidden];
+    if (stored && fields.length === 0) {
+      if (owner !== stored.owner) entries.set(name, { ...stored, owner });
+      return;
+    }
+    entries.set(name, { ...entry, owner });
+    const shown = (resource: R | undefined): object => {
+      const json = (resource ? MESSAGES[collection].toJSON(resource) : {}) as Record<keyof R, unknown>;
+      return Object.fromEntries(settable.map(([, property]) => [property, json[property]]));
+    };
+    this.record({ name, action: stored ? Action.UPDATE : Action.CREATE, fields }, [
+      ...differences(shown(old), shown(now)),
+      ...hidden.map((field) => ({ field, before: "", after: "" })),
+    ]);
+  }
 
-function changedFields<T>(fields: Record<string, keyof T>, old: T | undefined, now: T): string[] {
-  if (!old) return [];
-  return Object.entries(fields)
-    .filter(([, property]) => !isDeepStrictEqual(old[property], now[property]))
-    .map(([field]) => field);
-}
-
-/** A newer client may send a value that this version has no name for. */
-function unknownEnums(pipeline: Pipeline): Finding[] {
-  try {
-    Pipeline.toJSON(pipeline);
-    return [];
-  } catch (error) {
-    return [{ field: "", message: messageOf(error) }];
+  private record(change: Change, differences: Difference[]): void {
+    const { name, action } = change;
+    const { author } = this.policy;
+    const pipeline = this.draft.pipelines.get(name);
+    this.changes.push(change);
+    this.draft.journal.push(
+      Revision.create({ name, createTime: new Date(), author, action, differences, pipeline }),
+    );
   }
 }

@@ -2,7 +2,7 @@ import { hasCode, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import type { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
-import { connect, connectionName, ENDS, isPublished } from "../../lib/pipelines.js";
+import { clusterOf, connect, connectionName, ENDS, isLive } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import type { Edit } from "./edit.js";
@@ -25,7 +25,9 @@ export async function checkLive(
   const check = async (pipeline: Pipeline): Promise<Finding[]> => {
     try {
       const request = connect(pipeline, edit.draft.connections);
-      return (await peers.sinkWriter().checkPipeline(request, { signal })).findings;
+      // Only the pipeline's own cluster is sure to reach its servers.
+      const worker = await peers.sinkWriter(edit.draft.resource.name, clusterOf(pipeline));
+      return (await worker.checkPipeline(request, { signal })).findings;
     } catch (error) {
       // An outage refuses nothing: the lane waits it out.
       if (!hasCode(error, "unavailable")) throw error;
@@ -33,7 +35,7 @@ export async function checkLive(
     }
   };
 
-  const published = [...edit.draft.pipelines.values()].filter(isPublished);
+  const published = [...edit.draft.pipelines.values()].filter(isLive);
   const results = await mapConcurrently(published, async (pipeline): Promise<Finding[]> => {
     const cause = causeOf(pipeline);
     const field = edit.fields.get(pipeline.name);

@@ -1,38 +1,104 @@
+import { randomBytes } from "node:crypto";
 import { didYouMean, RowbridgeError } from "../../lib/errors.js";
-import type { SealedConnection } from "../../lib/gen/rowbridge/config/v1/config.js";
-import type { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { connectionName, ENDS } from "../../lib/pipelines.js";
-import { idOf } from "../../lib/resource-names.js";
+import { SealedConnection, type Revision } from "../../lib/gen/rowbridge/config/v1/config.js";
+import {
+  Cluster,
+  Pipeline,
+  Token,
+  type Namespace as NamespaceResource,
+} from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { clusterOf, connectionName, ENDS } from "../../lib/pipelines.js";
+import {
+  collectionOf,
+  DEFAULT_CLUSTER,
+  idOf,
+  resourceName,
+  type Collection,
+} from "../../lib/resource-names.js";
 
 /** `owner` is that of the last Apply that gave one, or empty. */
 export type Owned<Resource> = Readonly<Resource> & { readonly owner: string };
 
+interface Codec {
+  fromJSON(json: unknown): object;
+  toJSON(resource: object): unknown;
+}
+
+/** How each collection's entries are stored. */
+export const CODECS: Readonly<Record<Collection, Codec>> = {
+  clusters: Cluster,
+  connections: SealedConnection,
+  pipelines: Pipeline,
+  tokens: Token,
+};
+
 /** One namespace's resources, by name. An entry is replaced, never changed, so identity tells what is new. */
 export class Namespace {
-  constructor(
-    readonly connections = new Map<string, Owned<SealedConnection>>(),
-    readonly pipelines = new Map<string, Owned<Pipeline>>(),
-  ) {}
+  readonly clusters = new Map<string, Owned<Cluster>>();
+  readonly connections = new Map<string, Owned<SealedConnection>>();
+  readonly pipelines = new Map<string, Owned<Pipeline>>();
+  /** Each `secret` is only a digest. */
+  readonly tokens = new Map<string, Owned<Token>>();
+  /** The revisions that a draft's changes have made. */
+  readonly journal: Revision[] = [];
+
+  private constructor(public resource: NamespaceResource) {}
+
+  /** Each collection is in the order of its names. */
+  static of(
+    resource: NamespaceResource,
+    entries: readonly { name: string; collection: string; entry: Owned<object> }[],
+  ): Namespace {
+    const namespace = new Namespace(resource);
+    const name = resourceName(resource.name, "clusters", DEFAULT_CLUSTER);
+    const entry = { ...Cluster.create({ name, etag: "first" }), owner: "" };
+    const all = [{ name, collection: "clusters", entry }, ...entries];
+    for (const { name, collection, entry } of all.sort(
+      (a, b) => Number(a.name > b.name) - Number(a.name < b.name),
+    )) {
+      namespace.entries(collection as Collection).set(name, entry);
+    }
+    return namespace;
+  }
 
   copy(): Namespace {
-    return new Namespace(new Map(this.connections), new Map(this.pipelines));
+    const copy = new Namespace(this.resource);
+    for (const collection of Object.keys(CODECS) as Collection[]) {
+      for (const [name, entry] of this[collection]) copy.entries(collection).set(name, entry);
+    }
+    return copy;
+  }
+
+  entries(collection: Collection): Map<string, Owned<object>> {
+    return this[collection];
   }
 
   connection(name: string): Owned<SealedConnection> {
-    return existing(this.connections, name, "connection");
+    return existing(this.connections, name);
   }
 
   pipeline(name: string): Owned<Pipeline> {
-    return existing(this.pipelines, name, "pipeline");
+    return existing(this.pipelines, name);
   }
 
-  /** The id of a pipeline that uses the connection. */
-  userOf(connection: string): string | undefined {
+  /** What keeps the resource from being deleted, such as "pipeline orders". */
+  userOf(name: string): string | undefined {
     for (const pipeline of this.pipelines.values()) {
-      if (ENDS.some((end) => connectionName(pipeline, end) === connection)) return idOf(pipeline.name);
+      const cluster = resourceName(this.resource.name, "clusters", clusterOf(pipeline));
+      if (name === cluster || ENDS.some((end) => connectionName(pipeline, end) === name))
+        return labelOf(pipeline.name);
     }
     return undefined;
   }
+}
+
+/** Such as "pipeline orders". */
+export function labelOf(name: string): string {
+  return `${kindOf(name)} ${idOf(name)}`;
+}
+
+export function newEtag(): string {
+  return randomBytes(9).toString("base64url");
 }
 
 /** An empty etag matches any. */
@@ -43,9 +109,13 @@ export function requireEtag(name: string, given: string, stored: string | undefi
   });
 }
 
-function existing<T>(entries: ReadonlyMap<string, T>, name: string, kind: string): T {
+export function existing<T>(entries: ReadonlyMap<string, T>, name: string): T {
   const entry = entries.get(name);
   if (entry) return entry;
   const hint = didYouMean(idOf(name), [...entries.keys()].map(idOf));
-  throw new RowbridgeError("not-found", `there is no ${kind} "${idOf(name)}"${hint}`);
+  throw new RowbridgeError("not-found", `there is no ${kindOf(name)} "${idOf(name)}"${hint}`);
+}
+
+function kindOf(name: string): string {
+  return collectionOf(name).replace(/s$/, "");
 }

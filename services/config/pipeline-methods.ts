@@ -1,80 +1,79 @@
 import { randomUUID } from "node:crypto";
 import { invalidField, RowbridgeError } from "../../lib/errors.js";
-import type { ConfigServiceImplementation } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { idOf, requireName, requireNamespace, resourceName } from "../../lib/resource-names.js";
+import type { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { idOf, requireName } from "../../lib/resource-names.js";
 import type { Peers } from "../../lib/rpc/peers.js";
-import { PIPELINE_FIELDS } from "./edit.js";
-import { requireEtag } from "./namespace.js";
-import { pageOf } from "./paging.js";
-import type { ResourceStore } from "./store/resource-store.js";
-import { applyMask } from "./update-mask.js";
-import type { Writer } from "./writer.js";
-
-type Verb = "get" | "create" | "update" | "delete" | "pause" | "resume" | "snapshot";
-type Methods = Pick<ConfigServiceImplementation, `${Verb}Pipeline` | "listPipelines">;
-
-const field = "pipeline";
+import { PIPELINES } from "./kinds.js";
+import type { Methods } from "./methods.js";
+import { newEtag } from "./namespace.js";
+import type { Call, Resources } from "./resources.js";
+import { StandardMethods } from "./standard-methods.js";
+import type { RevisionStore } from "./store/revision-store.js";
 
 export function pipelineMethods(
-  store: ResourceStore,
-  writer: Writer,
+  resources: Resources,
+  revisions: RevisionStore,
   peers: Pick<Peers, "sinkWriter">,
-): Methods {
-  return {
-    async getPipeline({ name }) {
-      return (await store.read(requireName(name, "pipelines"))).pipeline(name);
-    },
+): Methods<"Pipeline"> {
+  const standard = new StandardMethods(PIPELINES, resources);
+  /** Sets output-only fields. */
+  const control = (
+    call: Call,
+    name: string,
+    change: (pipeline: Pipeline) => Partial<Pipeline>,
+  ): Promise<Pipeline> =>
+    resources.update(call, requireName(name, "pipelines"), (draft) => {
+      const old = draft.pipeline(name);
+      const pipeline = { ...old, ...change(old), etag: newEtag() };
+      draft.pipelines.set(name, pipeline);
+      return pipeline;
+    });
 
-    async listPipelines(request) {
-      const { items, nextPageToken } = pageOf(
-        (await store.read(requireNamespace(request.parent))).pipelines,
-        request,
-      );
+  return {
+    getPipeline: (request, call) => standard.get(request, call),
+    async listPipelines(request, call) {
+      const { items, nextPageToken } = await standard.list(request, call);
       return { pipelines: items, nextPageToken };
     },
+    createPipeline: (request, call) =>
+      standard.create(request, { id: request.pipelineId, given: request.pipeline }, call),
+    updatePipeline: (request, call) => standard.update(request, request.pipeline, call),
+    deletePipeline: (request, call) => standard.delete(request, call),
 
-    async createPipeline({ parent, pipelineId, pipeline, validateOnly }, { signal }) {
-      const name = resourceName(requireNamespace(parent), "pipelines", pipelineId);
-      const namespace = requireName(name, "pipelines", "pipeline_id");
-      if (!pipeline) throw invalidField(field, "it is required");
-      const { edit } = await writer.write({ namespace, validateOnly, signal }, (edit) => {
-        if (edit.draft.pipelines.has(name)) throw new RowbridgeError("already-exists", `${name} exists`);
-        edit.putPipeline({ ...pipeline, name, etag: "" }, { field });
-      });
-      return edit.draft.pipeline(name);
-    },
+    pausePipeline: ({ name }, call) => control(call, name, () => ({ paused: true })),
 
-    async updatePipeline({ pipeline: given, updateMask, validateOnly }, { signal }) {
-      if (!given) throw invalidField(field, "it is required");
-      const namespace = requireName(given.name, "pipelines", "pipeline.name");
-      const { edit } = await writer.write({ namespace, validateOnly, signal }, (edit) => {
-        const stored = edit.draft.pipeline(given.name);
-        edit.putPipeline(applyMask({ stored, given }, PIPELINE_FIELDS, updateMask), { field });
-      });
-      return edit.draft.pipeline(given.name);
-    },
+    resumePipeline: ({ name }, call) =>
+      control(call, name, ({ resumes }) => ({ paused: false, resumes: resumes + 1 })),
 
-    async deletePipeline({ name, etag, validateOnly }, { signal }) {
-      await writer.write({ namespace: requireName(name, "pipelines"), validateOnly, signal }, (edit) => {
-        requireEtag(name, etag, edit.draft.pipeline(name).etag);
-        edit.deletePipeline(name);
-      });
-      return {};
-    },
-
-    pausePipeline: ({ name }) => writer.control(name, () => ({ paused: true })),
-
-    resumePipeline: ({ name }) =>
-      writer.control(name, ({ resumes }) => ({ paused: false, resumes: resumes + 1 })),
-
-    async snapshotPipeline({ name, table }, { signal }) {
-      const pipeline = (await store.read(requireName(name, "pipelines"))).pipeline(name);
-      if (table !== "" && !(await peers.sinkWriter().matchTable({ pipeline, table }, { signal })).selected) {
-        throw invalidField("table", `no rule of pipeline ${idOf(name)} selects ${table}`);
+    async snapshotPipeline({ name, table }, call) {
+      const namespace = requireName(name, "pipelines");
+      const pipeline = (await resources.read(call, namespace, "write")).pipeline(name);
+      if (table !== "") {
+        const worker = await peers.sinkWriter(namespace);
+        const { selected } = await worker.matchTable({ pipeline, table }, { signal: call.signal });
+        if (!selected) throw invalidField("table", `no rule of pipeline ${idOf(name)} selects ${table}`);
       }
-      return writer.control(name, ({ snapshots }) => ({
+      return control(call, name, ({ snapshots }) => ({
         snapshots: [...snapshots.filter((request) => request.table !== table), { id: randomUUID(), table }],
       }));
+    },
+
+    async rollbackPipeline({ name, revision: number, etag, validateOnly }, call) {
+      const namespace = requireName(name, "pipelines");
+      await resources.read(call, namespace, "write");
+      const [revision] = (await revisions.list(name, number + 1, 1)).revisions;
+      if (revision?.number !== number) {
+        throw new RowbridgeError("not-found", `pipeline ${idOf(name)} has no revision ${number}`, {
+          remedy: `\`rowbridge revisions ${idOf(name)}\` lists those that are kept.`,
+        });
+      }
+      const { pipeline } = revision;
+      if (!pipeline)
+        throw invalidField("revision", `revision ${number} deleted the pipeline; give an earlier one`);
+      const { edit } = await resources.write(call, { namespace, validateOnly }, (edit) =>
+        edit.putPipeline({ ...pipeline, etag }, { field: "revision" }),
+      );
+      return edit.draft.pipeline(name);
     },
   };
 }

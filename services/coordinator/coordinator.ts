@@ -1,18 +1,22 @@
 import type { CallContext } from "nice-grpc";
 import type { Logger } from "pino";
 import { Changes } from "../../lib/changes.js";
-import { invalidField, RowbridgeError } from "../../lib/errors.js";
+import { RowbridgeError } from "../../lib/errors.js";
+import type { WatchResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
 import type {
   AttachRequest,
   AttachResponse,
   CoordinatorServiceImplementation,
-  LaneReport,
-  ListLanesResponse,
+  DrainWorkerRequest,
+  GetPlacementResponse,
 } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
-import { shouldRun } from "../../lib/pipelines.js";
+import { clusterOf, instancesOf, shouldRun } from "../../lib/pipelines.js";
+import { DEFAULT_CLUSTER, idOf } from "../../lib/resource-names.js";
 import { followStream } from "../../lib/rpc/follow-stream.js";
 import type { Peers } from "../../lib/rpc/peers.js";
-import { place, type Placement } from "./placement.js";
+import { Leader, type Wanted } from "./leader.js";
+import { placementReport } from "./placement-report.js";
+import type { Term } from "./term.js";
 
 export interface CoordinatorOptions {
   readonly namespace: string;
@@ -21,25 +25,32 @@ export interface CoordinatorOptions {
 }
 
 export class Coordinator implements CoordinatorServiceImplementation {
-  /** The attached workers, and what each last reported. */
-  private readonly members = new Map<string, readonly LaneReport[]>();
-  /** Unknown until the config service has answered. An empty assignment before then would stop lanes. */
-  private pipelines: readonly string[] | undefined;
-  private placement: Placement = new Map();
-  private readonly placements = new Changes();
+  /** Tells of each message from the config service. */
+  readonly news = new Changes();
+  private config: WatchResponse | undefined;
+  private leader: Leader | undefined;
 
   constructor(private readonly options: CoordinatorOptions) {}
 
-  /** Follows the config service until the signal ends it. */
+  get isConfigured(): boolean {
+    return this.config !== undefined;
+  }
+
+  get isLeading(): boolean {
+    return this.leader?.term.signal.aborted === false;
+  }
+
+  /** Follows the config service until the signal. A standby does so too, to be able to lead while that is down. */
   run(signal: AbortSignal): Promise<void> {
     const { namespace, peers, log } = this.options;
     return followStream(
       {
         peer: "config",
-        open: (signal) => peers.config().watch({ parent: namespace }, { signal }),
-        receive: ({ pipelines }) => {
-          this.pipelines = pipelines.filter(shouldRun).map(({ name }) => name);
-          this.rebalance();
+        open: async (signal) => (await peers.config()).watch({ parent: namespace }, { signal }),
+        receive: (config) => {
+          this.config = config;
+          this.leader?.want(wantedOf(config, this.leader.term));
+          this.news.notify();
         },
       },
       signal,
@@ -47,45 +58,60 @@ export class Coordinator implements CoordinatorServiceImplementation {
     );
   }
 
-  async *attach(
-    requests: AsyncIterable<AttachRequest>,
-    { signal }: CallContext,
-  ): AsyncGenerator<AttachResponse> {
-    const reports = requests[Symbol.asyncIterator]();
-    const first = await reports.next();
-    if (first.done || first.value.worker === "") throw invalidField("worker", "a worker needs a name");
-    const { worker, lanes } = first.value;
-    if (this.members.has(worker)) throw new RowbridgeError("already-exists", `worker ${worker} is attached`);
-    this.members.set(worker, lanes);
-    this.rebalance();
-
-    const detached = new AbortController();
-    const detach = (): void => detached.abort();
-    signal.addEventListener("abort", detach);
-    const record = async (): Promise<void> => {
-      for await (const { lanes } of { [Symbol.asyncIterator]: () => reports }) {
-        if (!detached.signal.aborted) this.members.set(worker, lanes);
-      }
-    };
-    record().then(detach, detach);
+  /** Until the term ends. Only once it is configured. */
+  async lead(term: Term): Promise<void> {
+    const log = this.options.log.child({ term: term.leadership().term });
+    const leader = (this.leader = new Leader(term, wantedOf(this.config!, term), log));
+    if (!term.isEmbedded) log.info("leading");
     try {
-      for await (const placement of this.placements.follow(() => this.placement, detached.signal)) {
-        if (this.pipelines)
-          yield { pipelines: this.pipelines.filter((name) => placement.get(name) === worker) };
-      }
+      await leader.run();
     } finally {
-      detach();
-      this.members.delete(worker);
-      this.rebalance();
+      if (this.leader === leader) this.leader = undefined;
+      if (!term.isEmbedded) log.info("no longer leading");
     }
   }
 
-  listLanes(): Promise<ListLanesResponse> {
-    return Promise.resolve({ lanes: [...this.members.values()].flat() });
+  /** Nothing while it stands by. */
+  placement(): GetPlacementResponse | undefined {
+    return this.isLeading ? placementReport(this.options.namespace, this.leader!) : undefined;
   }
 
-  private rebalance(): void {
-    this.placement = place(this.pipelines ?? [], [...this.members.keys()], this.placement);
-    this.placements.notify();
+  attach(requests: AsyncIterable<AttachRequest>, { signal }: CallContext): AsyncGenerator<AttachResponse> {
+    return this.requireLeader().attach(requests, signal);
   }
+
+  getPlacement(): Promise<GetPlacementResponse> {
+    return Promise.resolve(placementReport(this.options.namespace, this.requireLeader()));
+  }
+
+  async drainWorker({ worker, undo }: DrainWorkerRequest): Promise<object> {
+    const leader = this.requireLeader();
+    if (leader.term.isEmbedded) {
+      throw new RowbridgeError(
+        "conflict",
+        "`rowbridge run` has only its own worker, so there is none to hand over to",
+      );
+    }
+    await leader.drain(worker, !undo);
+    return {};
+  }
+
+  private requireLeader(): Leader {
+    if (this.isLeading) return this.leader!;
+    throw new RowbridgeError("unavailable", "this coordinator is not the leader");
+  }
+}
+
+function wantedOf({ clusters, pipelines }: WatchResponse, { isEmbedded }: Term): Wanted {
+  const demands = pipelines.filter(shouldRun).map((pipeline) => ({
+    id: idOf(pipeline.name),
+    cluster: isEmbedded ? DEFAULT_CLUSTER : clusterOf(pipeline),
+    // A database's log is one lane.
+    active: 1,
+    standby: instancesOf(pipeline) - 1,
+  }));
+  return {
+    clusters: clusters.map(({ name }) => idOf(name)),
+    demands: new Map(demands.map((demand) => [demand.id, demand])),
+  };
 }

@@ -1,29 +1,43 @@
+import type { ConnectionKind } from "../../lib/connection-url.js";
 import { invalidField } from "../../lib/errors.js";
 import type { Connectors } from "./lane/connector.js";
 
+type Loaders<Open> = Partial<Record<ConnectionKind, () => Promise<Open>>>;
+
+const redisTarget = async (): Promise<Connectors["openTarget"]> =>
+  (await import("./targets/redis/redis-target.js")).openRedisTarget;
+
+const SOURCES: Loaders<Connectors["openSource"]> = {
+  mysql: async () => (await import("./sources/mysql/mysql-source.js")).openMysqlSource,
+  file: async () => {
+    const { BinlogFileSource } = await import("./sources/mysql/binlog-file-source.js");
+    return (spec, signal) => Promise.resolve(new BinlogFileSource(spec, signal));
+  },
+};
+
+const TARGETS: Loaders<Connectors["openTarget"]> = {
+  mysql: async () => (await import("./targets/sql/mysql-target.js")).openMysqlTarget,
+  redis: redisTarget,
+  "redis+sentinel": redisTarget,
+  "redis+cluster": redisTarget,
+};
+
 /** Each connector is imported when a pipeline first uses it, so a worker pays only for those. */
 export const connectors: Connectors = {
+  async load(end, kind) {
+    await (end === "source" ? SOURCES : TARGETS)[kind]?.();
+  },
+
   async openSource(spec, signal) {
-    switch (spec.source.kind) {
-      case "mysql":
-        return (await import("./sources/mysql/mysql-source.js")).openMysqlSource(spec, signal);
-      case "file":
-        return new (await import("./sources/mysql/binlog-file-source.js")).BinlogFileSource(spec, signal);
-      default:
-        throw invalidField("source.connection", `a ${spec.source.kind} connection can't be a source`);
-    }
+    const load = SOURCES[spec.source.kind];
+    if (!load) throw invalidField("source.connection", `a ${spec.source.kind} connection can't be a source`);
+    return (await load())(spec, signal);
   },
 
   async openTarget(spec, context) {
-    switch (spec.target.kind) {
-      case "mysql":
-        return (await import("./targets/sql/mysql-target.js")).openMysqlTarget(spec, context);
-      case "redis":
-      case "redis+sentinel":
-      case "redis+cluster":
-        return (await import("./targets/redis/redis-target.js")).openRedisTarget(spec, context);
-      case "file":
-        throw invalidField("target.connection", "a file can only be a source");
-    }
+    const load = TARGETS[spec.target.kind];
+    if (!load)
+      throw invalidField("target.connection", `a ${spec.target.kind} connection can only be a source`);
+    return (await load())(spec, context);
   },
 };

@@ -81,7 +81,7 @@ test.each([undefined, "wrong", `${token}x`])("with the token %s, every service r
   const refused = { code: "unauthenticated" };
   const watch = client(ConfigServiceDefinition, given).watch({ parent: "namespaces/default" });
   await expect(watch[Symbol.asyncIterator]().next()).rejects.toMatchObject(refused);
-  await expect(client(CoordinatorServiceDefinition, given).listLanes({})).rejects.toMatchObject(refused);
+  await expect(client(CoordinatorServiceDefinition, given).getPlacement({})).rejects.toMatchObject(refused);
   await expect(client(SinkWriterServiceDefinition, given).checkPipeline({})).rejects.toMatchObject(refused);
   expect((await http("/metrics", given ? { authorization: `Bearer ${given}` } : {})).status).toBe(401);
 });

@@ -1,12 +1,12 @@
-import { once } from "node:events";
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { ConfigServiceDefinition, WatchResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { Peer } from "../../lib/rpc/client.js";
 import { startRedis } from "../../tools/servers/redis.js";
+import { startCollector } from "../support/collector.js";
 import { pipelineFile, Rowbridge } from "../support/rowbridge.js";
+import { forThisTest } from "../support/scene.js";
 import { useShops } from "../support/shop.js";
 
 const openShop = useShops();
@@ -23,21 +23,9 @@ async function guardedShop() {
   return { connections: { shop: shop.connections.shop, cache }, pipelines: { p: shop.cachePipeline("p") } };
 }
 
-/** An OTLP collector that keeps what it is sent, by path. */
-async function collector() {
-  const received = { "/v1/traces": "", "/v1/metrics": "" };
-  const server = createServer(async (request, response) => {
-    received[request.url] += Buffer.concat(await request.toArray()).toString("latin1");
-    response.end();
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return { received, url: `http://127.0.0.1:${server.address().port}` };
-}
-
 test("a planted password is in no reply, export, log, span, metric or stored byte", async () => {
   const file = await guardedShop();
-  const { received, url } = await collector();
+  const { received, url } = await forThisTest(startCollector());
   const env = { CACHE_PASSWORD: PASSWORD, OTEL_EXPORTER_OTLP_ENDPOINT: url, ROWBRIDGE_LOG_LEVEL: "debug" };
   const server = new Rowbridge(file, { env });
   onTestFinished(() => server.kill());

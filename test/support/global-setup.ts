@@ -1,5 +1,6 @@
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
-import { program } from "../../tools/servers/programs.js";
+import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
+import { zooKeeperClassPath } from "../../tools/servers/zookeeper.js";
 
 /** Fetches the servers once, before any test's clock runs, and says what this run leaves out. */
 export default function setup(): void {
@@ -7,6 +8,10 @@ export default function setup(): void {
   if (!ROWBRIDGE_TEST_REDIS_URL) program("redis", "redis-server");
   for (const flavor of FLAVORS)
     if (flavor !== "mariadb" || !ROWBRIDGE_TEST_MYSQL_URL) emptyDataFolder(flavor);
+  program("java", "java");
+  zooKeeperClassPath();
+  if (!HAS_CONDA_TOOLS)
+    console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");
   if (!ROWBRIDGE_TEST_DATA) console.log("Not run: the tests on public files (see ROWBRIDGE_TEST_DATA).");
 }

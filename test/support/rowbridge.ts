@@ -3,14 +3,13 @@ import { once } from "node:events";
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import type { PipelineReport, StatusReport } from "../../cli/status-report.js";
+import { cleanEnvironment, MAIN } from "../../tools/servers/cluster.js";
 import { Child, scratchFolder } from "../../tools/servers/process.js";
 
 export type { PipelineReport, StatusReport };
 
-export const MAIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const WAIT_MS = 60_000;
 
 /** YAML text, or what it would parse to. */
@@ -38,7 +37,7 @@ export interface Outcome {
 /** Runs the built command to its end. */
 export async function rowbridge(args: readonly string[], options: ProcessOptions = {}): Promise<Outcome> {
   const child = spawn(process.execPath, [...(options.nodeFlags ?? []), MAIN, ...args], {
-    env: environment(options),
+    env: cleanEnvironment(options.env),
     cwd: options.cwd,
     stdio: ["ignore", "pipe", "pipe"],
     timeout: 2 * WAIT_MS,
@@ -98,7 +97,7 @@ export class Rowbridge {
   /** Starts a process and returns at once. */
   spawn(): this {
     const { nodeFlags = [], cwd } = this.options;
-    const node = { path: process.execPath, env: environment(this.options) };
+    const node = { path: process.execPath, env: cleanEnvironment(this.options.env) };
     this.child = new Child(node, [...nodeFlags, MAIN, ...this.runArguments()], cwd);
     return this;
   }
@@ -215,10 +214,4 @@ export class Rowbridge {
 
 function yamlOf(content: PipelineFile): string {
   return typeof content === "string" ? content : stringify(content);
-}
-
-/** The developer's own settings must not reach the process under test. */
-function environment({ env }: ProcessOptions): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(ROWBRIDGE|OTEL)_/.test(name));
-  return { ...Object.fromEntries(inherited), ...env };
 }

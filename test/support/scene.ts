@@ -59,7 +59,7 @@ export function eventually<T>(assertions: () => Promise<T>, timeout = 30_000): P
 
 /** One test's databases, Redis keys and `rowbridge run` process, under names of their own. */
 export class Scene {
-  readonly db = `rb_${randomBytes(5).toString("hex")}`;
+  readonly db = Scene.newName();
   readonly copyDb = `${this.db}_copy`;
   readonly mirror = `mirror-${this.db.slice(3)}`;
   readonly cache = `cache-${this.db.slice(3)}`;
@@ -70,6 +70,10 @@ export class Scene {
   rowbridge!: Rowbridge;
 
   private constructor(readonly servers: Servers) {}
+
+  static newName(): string {
+    return `rb_${randomBytes(5).toString("hex")}`;
+  }
 
   /** `setup` is run on the source. */
   static async open(servers: Servers, setup?: string): Promise<Scene> {
@@ -170,7 +174,7 @@ export class Scene {
   /** Like `eventually`, but a failure also shows what the process wrote. */
   async eventually(assertions: () => Promise<void>): Promise<void> {
     await eventually(assertions).catch((error) => {
-      if (this.rowbridge.grpcAddress) error.message += `\n${this.rowbridge.output.slice(-3000)}`;
+      if (this.rowbridge?.grpcAddress) error.message += `\n${this.rowbridge.output.slice(-3000)}`;
       throw error;
     });
   }

@@ -5,7 +5,7 @@ import { createConnection, type Connection } from "mysql2/promise";
 import { Child, freePort, scratchFolder } from "./process.js";
 import { cached, condaProgram, program, type CondaSuite, type Program } from "./programs.js";
 
-export type Flavor = "mariadb" | CondaSuite;
+export type Flavor = "mariadb" | (CondaSuite & `mysql-${string}`);
 
 /** MariaDB, and the builds of MySQL that ROWBRIDGE_TEST_FLAVORS lists. */
 export const FLAVORS = [

@@ -1,7 +1,16 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, join } from "node:path";
+import { delimiter, dirname, join, relative } from "node:path";
 
 /** Downloads stay outside the checkout, and nothing is installed system-wide. */
 export const CACHE =
@@ -12,13 +21,22 @@ const DEBIAN_PACKAGES = {
   mariadb: ["mariadb-server", "mariadb-client"],
   redis: ["redis-server"],
   openssl: ["openssl"],
+  prometheus: ["prometheus"],
+  java: ["openjdk-17-jre-headless"],
+  zookeeper: ["libzookeeper-java"],
 };
 
 const CONDA_PACKAGES = {
   "mysql-5.7": "mysql=5.7",
   "mysql-8.4": "mysql-server=8.4",
   "mysql-9": "mysql-server=9",
+  grpcurl: "grpcurl",
+  helm: "kubernetes-helm",
+  "docker-compose": "docker-compose",
 };
+
+/** Whether the tests that need grpcurl, helm or docker-compose are to run. */
+export const HAS_CONDA_TOOLS = Boolean(process.env.ROWBRIDGE_TEST_CONDA_TOOLS);
 
 export type DebianSuite = keyof typeof DEBIAN_PACKAGES;
 export type CondaSuite = keyof typeof CONDA_PACKAGES;
@@ -34,18 +52,14 @@ export interface Program {
 export function program(suite: DebianSuite, name: string): Program {
   const own = findOnPath(name);
   if (own) return { path: own, env: process.env };
-  if (!findOnPath("apt-get")) {
-    throw new Error(
-      `${name} was not found. Install ${DEBIAN_PACKAGES[suite].join(" and ")} and put ${name} on the PATH.`,
-    );
-  }
-  const root = cached(`debian-${suite}`, (folder) => unpackDebian(DEBIAN_PACKAGES[suite], folder));
+  const root = debianRoot(suite, name);
   const libraries = ["usr/lib", "lib"]
     .map((folder) => join(root, folder))
     .filter(existsSync)
     .flatMap((folder) => readdirSync(folder).map((entry) => join(folder, entry)))
     .filter((folder) => folder.endsWith("-linux-gnu"));
-  const folders = [join(root, "usr/bin"), join(root, "usr/sbin")];
+  const jvm = `usr/lib/jvm/java-17-openjdk-${process.arch === "x64" ? "amd64" : process.arch}/bin`;
+  const folders = ["usr/bin", "usr/sbin", jvm].map((folder) => join(root, folder));
   const path = folders.map((folder) => join(folder, name)).find(existsSync);
   if (!path) throw new Error(`${name} is not in Debian's ${DEBIAN_PACKAGES[suite].join(" or ")}.`);
   const env = {
@@ -54,6 +68,14 @@ export function program(suite: DebianSuite, name: string): Program {
     LD_LIBRARY_PATH: libraries.join(delimiter),
   };
   return { path, env, prefix: join(root, "usr") };
+}
+
+/** Where a suite's packages are unpacked, apart from those that the machine has. */
+export function debianRoot(suite: DebianSuite, wanted: string): string {
+  if (!findOnPath("apt-get")) {
+    throw new Error(`${wanted} was not found. Install ${DEBIAN_PACKAGES[suite].join(" and ")}.`);
+  }
+  return cached(`debian-${suite}`, (folder) => unpackDebian(DEBIAN_PACKAGES[suite], folder));
 }
 
 /** conda-forge builds these for x86-64 only. */
@@ -111,4 +133,17 @@ function unpackDebian(packages: string[], root: string): void {
     execFileSync("dpkg-deb", ["-x", join(archives, archive), root]);
   }
   rmSync(apt, { recursive: true });
+  relinkInside(root);
+}
+
+/** Java finds its settings through absolute links, which must now lead to the unpacked copies. */
+function relinkInside(root: string): void {
+  for (const link of String(execFileSync("find", [root, "-lname", "/*"]))
+    .split("\n")
+    .filter(Boolean)) {
+    const inside = join(root, readlinkSync(link));
+    if (!existsSync(inside)) continue;
+    rmSync(link);
+    symlinkSync(relative(dirname(link), inside), link);
+  }
 }

@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import type { Kysely } from "kysely";
 import { RowbridgeError } from "../../../lib/errors.js";
 import { ParkedRow } from "../../../lib/gen/rowbridge/config/v1/config.js";
-import { idOf } from "../../../lib/resource-names.js";
+import { idOf, namespaceOf } from "../../../lib/resource-names.js";
+import { withinPageBytes } from "../paging.js";
+import { lockNamespace } from "./resource-store.js";
 import type { Tables } from "./tables.js";
 
 export const MAX_PARKED_ROWS = 10_000;
-const MAX_PAGE_BYTES = 2 * 1024 * 1024;
 const ROWS_PER_INSERT = 200;
 
 export class ParkedStore {
@@ -15,6 +16,7 @@ export class ParkedStore {
   /** Stores the rows whose ids are new: all of them, or none. */
   async add(pipeline: string, rows: readonly ParkedRow[]): Promise<void> {
     await this.db.transaction().execute(async (transaction) => {
+      await lockNamespace(transaction, namespaceOf(pipeline));
       for (let start = 0; start < rows.length; start += ROWS_PER_INSERT) {
         const part = new Map(rows.slice(start, start + ROWS_PER_INSERT).map((row) => [hashOf(row.id), row]));
         const own = transaction.selectFrom("parked_rows").where("pipeline", "=", pipeline);
@@ -46,10 +48,7 @@ export class ParkedStore {
       .select(["position", "size"])
       .limit(limit + 1)
       .execute();
-    let bytes = 0;
-    const page = sizes
-      .slice(0, limit)
-      .filter(({ size }, index) => (bytes += size) <= MAX_PAGE_BYTES || index === 0);
+    const page = withinPageBytes(sizes.slice(0, limit));
     const last = page.at(-1)?.position ?? after;
     const bodies = await rest.select("body").where("position", "<=", last).execute();
     const rows = bodies.map(({ body }) => ParkedRow.fromJSON(JSON.parse(body)));
@@ -57,10 +56,13 @@ export class ParkedStore {
   }
 
   /** By pipeline name. */
-  async counts(): Promise<Map<string, number>> {
+  async counts(namespace: string): Promise<Map<string, number>> {
     const rows = await this.db
       .selectFrom("parked_rows")
       .select(({ fn }) => ["pipeline", fn.countAll().as("count")])
+      // "0" follows "/".
+      .where("pipeline", ">", `${namespace}/`)
+      .where("pipeline", "<", `${namespace}0`)
       .groupBy("pipeline")
       .execute();
     return new Map(rows.map(({ pipeline, count }) => [pipeline, Number(count)]));

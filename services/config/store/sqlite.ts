@@ -14,7 +14,7 @@ const LOCK_WAIT_MS = 2000;
 export async function openSqlite(path: string): Promise<Kysely<Tables>> {
   const database = lock(path);
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
-  await migrate(db);
+  await db.transaction().execute((transaction) => migrate(transaction, "sqlite"));
   return db;
 }
 

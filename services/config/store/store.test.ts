@@ -1,12 +1,15 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { Kysely, SqliteDialect } from "kysely";
+import Database from "libsql";
 import { beforeEach, expect, test } from "vitest";
 import { ParkedRow } from "../../../lib/gen/rowbridge/config/v1/config.js";
 import { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { scratchFolder } from "../../../tools/servers/process.js";
-import { migrate } from "./migrations.js";
+import { migrate, STORE_FORMAT } from "./migrations.js";
 import { MAX_PARKED_ROWS, ParkedStore } from "./parked-store.js";
 import { ResourceStore } from "./resource-store.js";
+import { RevisionStore } from "./revision-store.js";
 import { openSqlite } from "./sqlite.js";
 
 const NAMESPACE = "namespaces/default";
@@ -26,9 +29,8 @@ beforeEach(async () => {
 });
 
 test("a resource comes back exactly", async () => {
-  const store = new ResourceStore(db);
-  await store.update(NAMESPACE, (draft) => draft.pipelines.set(name, pipeline));
-  expect((await store.read(NAMESPACE)).pipeline(name)).toEqual(pipeline);
+  await new ResourceStore(db).update(NAMESPACE, (draft) => draft.pipelines.set(name, pipeline));
+  expect((await new ResourceStore(db).read(NAMESPACE)).pipeline(name)).toEqual(pipeline);
 });
 
 test("an edit that fails part of the way writes nothing", async () => {
@@ -50,10 +52,39 @@ test("a watch misses no change made while its reader is busy", async () => {
 });
 
 test("migrating again changes nothing, and a newer store is refused", async () => {
-  await migrate(db);
-  expect(await db.selectFrom("store_format").selectAll().execute()).toEqual([{ version: 1 }]);
-  await db.insertInto("store_format").values({ version: 2 }).execute();
-  await expect(migrate(db)).rejects.toThrow("the store has format 2, and this Rowbridge reads up to 1");
+  await migrate(db, "sqlite");
+  expect(await db.selectFrom("store_format").selectAll().execute()).toHaveLength(STORE_FORMAT);
+  await db.insertInto("store_format").values({ version: 99 }).execute();
+  await expect(migrate(db, "sqlite")).rejects.toThrow(
+    `the store has format 99, and this Rowbridge reads up to ${STORE_FORMAT}`,
+  );
+});
+
+test("a store of format 1 opens whole, and its pipelines get a first revision", async () => {
+  const old = new Kysely({ dialect: new SqliteDialect({ database: new Database(":memory:") }) });
+  await migrate(old, "sqlite", 1);
+  const body = JSON.stringify(Pipeline.toJSON(pipeline));
+  await old
+    .insertInto("resources")
+    .values({ name, namespace: NAMESPACE, collection: "pipelines", owner: "5", body })
+    .execute();
+  await old
+    .insertInto("parked_rows")
+    .values({ pipeline: name, id_hash: "h", size: 10, body: '{"id":"1"}' })
+    .execute();
+  await migrate(old, "sqlite");
+  expect((await new ResourceStore(old).read(NAMESPACE)).pipeline(name)).toEqual(pipeline);
+  expect((await new ParkedStore(old).list(name, 0, 9)).rows).toMatchObject([{ id: "1" }]);
+  expect((await new RevisionStore(old).list(name, 9, 9)).revisions).toMatchObject([
+    { number: 1, pipeline: { rules } },
+  ]);
+});
+
+test("a namespace too large for a watch is refused", async () => {
+  const large = { ...pipeline, checkpoint: "x".repeat(2 ** 20) };
+  const fill = (draft) =>
+    Array.from({ length: 33 }, (_, index) => draft.pipelines.set(`${name}${index}`, large));
+  await expect(new ResourceStore(db).update(NAMESPACE, fill)).rejects.toThrow("at most 32 MiB");
 });
 
 test("a file that is no store is refused by name", async () => {
@@ -70,7 +101,7 @@ test("a parked row is stored once, and a call past the limit stores nothing", as
   await parked.add(name, rows(0, 10));
   await parked.add(`${name}2`, rows(0, 1));
   expect(await parked.purge(name)).toBe(MAX_PARKED_ROWS);
-  expect(await parked.counts()).toEqual(new Map([[`${name}2`, 1]]));
+  expect(await parked.counts(NAMESPACE)).toEqual(new Map([[`${name}2`, 1]]));
 });
 
 test("pages of parked rows are bounded in bytes, and hold at least one", async () => {

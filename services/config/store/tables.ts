@@ -2,18 +2,19 @@ import type { Generated } from "kysely";
 
 /**
  * Columns hold only ASCII names, JSON and integers. JSON escapes NUL, where libsql would cut the
- * text, and libsql aborts the process on a boolean parameter.
+ * text, and libsql aborts the process on a boolean parameter. A `body` is a message in protobuf's
+ * JSON form.
  */
 export interface Tables {
   store_format: { version: number };
-  resources: {
+  namespaces: {
     name: string;
-    namespace: string;
-    collection: string;
-    owner: string;
-    /** The message in protobuf's JSON form. */
+    /** New with each change to anything in the namespace. */
+    version: string;
     body: string;
   };
+  resources: { name: string; namespace: string; collection: string; owner: string; body: string };
+  revisions: { name: string; number: number; namespace: string; size: number; body: string };
   parked_rows: {
     position: Generated<number>;
     pipeline: string;

@@ -1,5 +1,6 @@
 import { didYouMean, hasCode, RowbridgeError, type Finding } from "../../../lib/errors.js";
 import { Format, type Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../../lib/pipelines.js";
 import { displayName, findColumn, type TableSchema } from "../rows/schema.js";
 import { compileRoute } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
@@ -64,8 +65,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
     refuse("source.timeout", "must be from 1s to 1h");
   }
   if (pipeline.rules.length === 0) refuse("rules", "a pipeline needs at least one rule");
-  for (const [place, rule] of pipeline.rules.entries()) {
-    const field = `rules[${place}]`;
+  for (const { rule, field } of publishedRules(pipeline.rules)) {
     const foreign = target.kind === "mysql" ? "redis" : "table";
     if (rule[foreign]) refuse(`${field}.${foreign}`, `"${foreign}" does not fit a ${target.kind} target`);
     collect(findings, () => checkRuleSyntax(rule, field));
@@ -74,8 +74,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
 }
 
 function checkRules(rules: readonly Rule[], tables: readonly TableSchema[], findings: Finding[]): Route[] {
-  return rules.flatMap((rule, place) => {
-    const field = `rules[${place}]`;
+  return publishedRules(rules).flatMap(({ rule, field }) => {
     const selection = Selection.ofRule(rule, field);
     const selected = tables.filter((table) => selection.has(table));
     for (const pattern of selection.patterns.filter((one) => !selected.some((table) => one.matches(table)))) {

@@ -1,5 +1,6 @@
-import type { Endpoint } from "../../../lib/connection-url.js";
+import type { ConnectionKind, Endpoint } from "../../../lib/connection-url.js";
 import type { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { End } from "../../../lib/pipelines.js";
 import type { Source } from "./source.js";
 import type { Target } from "./target.js";
 
@@ -19,6 +20,8 @@ export function copiesTables({ source, pipeline }: LaneSpec): boolean {
 
 /** Each connects, and throws `unavailable` if it can't. The signal closes what was opened. */
 export interface Connectors {
+  /** Only imports the connector's code, ahead of its use. */
+  load(end: End, kind: ConnectionKind): Promise<void>;
   openSource(spec: LaneSpec, signal: AbortSignal): Promise<Source>;
   openTarget(spec: LaneSpec, context: TargetContext): Promise<Target>;
 }
@@ -27,4 +30,6 @@ export interface TargetContext {
   readonly signal: AbortSignal;
   /** The source's `serverIdentity`, so that a target can tell when it is on the same server. */
   readonly sourceServer: string;
+  /** How long the locks of a frozen lane may keep its successor waiting. Default: 10. */
+  readonly lockSeconds?: number;
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
 import { OnError } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { idOf, namespaceFlag, namespaceOf } from "../../../lib/resource-names.js";
 import { copiesTables, type Connectors, type LaneSpec } from "./connector.js";
 import { Flow } from "./flow.js";
 import { parkedRow, rejectionError } from "./rejections.js";
@@ -23,6 +24,7 @@ const IN_THE_LOG: readonly ErrorCode[] = ["unreadable-log", "bad-row", "invalid-
 export interface LaneHost {
   readonly connectors: Connectors;
   readonly log: Logger;
+  readonly lockSeconds?: number;
   /** Must have stored the rows when it resolves. */
   park(rows: readonly ParkedRow[]): Promise<void>;
   /** The state, `caughtUp` or the error changed. */
@@ -47,6 +49,7 @@ export class Lane {
   private rowsWritten = 0;
   private completeUntil: number | undefined;
   private error: LaneStatus["error"];
+  private lastError: LaneStatus["lastError"];
 
   constructor(
     private readonly spec: LaneSpec,
@@ -78,7 +81,7 @@ export class Lane {
     if (phase === "stopped") state = "stopped";
     else if (error) state = "retrying";
     else if (phase === "starting") state = "starting";
-    return { state, caughtUp, position, lagSeconds, rowsWritten, copy, error };
+    return { state, caughtUp, position, lagSeconds, rowsWritten, copy, error, lastError: this.lastError };
   }
 
   private async keepRunning(): Promise<void> {
@@ -112,7 +115,11 @@ export class Lane {
     let target: Target | undefined;
     try {
       const source = await host.connectors.openSource(spec, halt.signal);
-      const context = { signal: closeTarget.signal, sourceServer: source.serverIdentity };
+      const context = {
+        signal: closeTarget.signal,
+        sourceServer: source.serverIdentity,
+        lockSeconds: host.lockSeconds,
+      };
       target = await host.connectors.openTarget(spec, context);
       const checkpoint = await target.claim({ owner: this.owner, heldEpoch: this.heldEpoch });
       this.heldEpoch = checkpoint.epoch;
@@ -190,6 +197,7 @@ export class Lane {
     }
     this.caughtUp = false;
     this.error = { code, message, remedy: wayOut(error, this.spec) };
+    this.lastError = { ...this.error, time: new Date() };
     this.host.onChange();
   }
 
@@ -205,8 +213,8 @@ export class Lane {
   }
 }
 
-function wayOut({ code, remedy }: RowbridgeError, { lane, source }: LaneSpec): string {
-  const pipeline = lane.slice(lane.lastIndexOf("/") + 1);
+function wayOut({ code, remedy }: RowbridgeError, { pipeline: { name }, source }: LaneSpec): string {
+  const pipeline = idOf(name) + namespaceFlag(namespaceOf(name));
   const resume = `\`rowbridge resume ${pipeline}\``;
   const own = remedy ? `${remedy} ` : "";
   if (code === "unavailable") return `${own}Rowbridge keeps trying, and nothing is lost.`;

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { hasCode, RowbridgeError } from "../../../lib/errors.js";
-import { Event, OnDelete, OnTruncate, Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { Event, OnDelete, OnTruncate, Rule, State } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../../lib/pipelines.js";
 import type { Change, Row } from "../rows/row.js";
 import { displayName, findColumn, tableId, type TableSchema } from "../rows/schema.js";
 import { compileRoute, refuseRenamedExclusion } from "../rules/compile-route.js";
@@ -164,8 +165,7 @@ export class Routing {
    * reached. It waits for a definition that fits, and the copy that then follows makes up for the wait.
    */
   private compile(table: LiveTable, boundRules: readonly string[]): Route[] {
-    return this.host.rules.flatMap((rule, place) => {
-      const field = `rules[${place}]`;
+    return publishedRules(this.host.rules).flatMap(({ rule, field }) => {
       try {
         return Selection.ofRule(rule, field).has(table.schema)
           ? [compileRoute(rule, field, table.schema)]
@@ -280,7 +280,7 @@ function unfollowable(table: TableSchema, route: Route, cause: string): Rowbridg
 /** Which other tables a rule selects makes no difference to this one. */
 function digest(rule: Rule): string {
   return createHash("sha256")
-    .update(Rule.encode({ ...rule, from: [] }).finish())
+    .update(Rule.encode({ ...rule, from: [], state: State.UNSPECIFIED }).finish())
     .digest("base64url");
 }
 

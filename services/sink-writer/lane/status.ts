@@ -13,7 +13,15 @@ export interface LaneStatus {
   readonly rowsWritten: number;
   readonly copy: CopyProgress | undefined;
   /** Why the lane is retrying or stopped. */
-  readonly error: { readonly code: ErrorCode; readonly message: string; readonly remedy: string } | undefined;
+  readonly error: LaneError | undefined;
+  /** It stays after the lane has recovered. */
+  readonly lastError?: LaneError & { readonly time: Date };
+}
+
+export interface LaneError {
+  readonly code: ErrorCode;
+  readonly message: string;
+  readonly remedy: string;
 }
 
 export interface CopyProgress {

@@ -1,5 +1,6 @@
 import { metrics, SpanKind, SpanStatusCode, trace, type ObservableCallback } from "@opentelemetry/api";
 import { RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
+import { shortName } from "../../../lib/pipelines.js";
 import type { LaneSpec } from "./connector.js";
 import type { LaneStatus } from "./status.js";
 
@@ -30,18 +31,18 @@ export class LaneTelemetry {
     private readonly spec: LaneSpec,
     status: () => LaneStatus,
   ) {
-    this.attributes = { pipeline: spec.lane };
+    this.attributes = { pipeline: shortName(spec.pipeline) };
     this.observeLag = (result) => result.observe(status().lagSeconds, this.attributes);
     this.lag.addCallback(this.observeLag);
   }
 
   async measureBatch(rowCount: number, write: () => Promise<void>): Promise<void> {
     const { kind, addresses } = this.spec.target;
-    const span = this.tracer.startSpan(`commit ${this.spec.lane}`, {
+    const span = this.tracer.startSpan(`commit ${this.attributes.pipeline}`, {
       kind: SpanKind.CLIENT,
       root: true,
       attributes: {
-        "rowbridge.pipeline": this.spec.lane,
+        "rowbridge.pipeline": this.attributes.pipeline,
         "db.system.name": kind.split("+")[0],
         "db.operation.batch.size": rowCount,
         "server.address": addresses[0]?.host,

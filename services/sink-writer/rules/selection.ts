@@ -1,5 +1,6 @@
 import { invalidField } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../../lib/pipelines.js";
 import type { TableName } from "../rows/schema.js";
 
 /** Targets keep their own records in tables with this prefix, and no rule selects them. */
@@ -52,8 +53,11 @@ export class Selection {
     return new Selection(rule.from.map((text, place) => new TablePattern(text, `${field}.from[${place}]`)));
   }
 
+  /** Those of them that are published. */
   static ofRules(rules: readonly Rule[]): Selection {
-    return new Selection(rules.flatMap((rule, place) => Selection.ofRule(rule, `rules[${place}]`).patterns));
+    return new Selection(
+      publishedRules(rules).flatMap(({ rule, field }) => Selection.ofRule(rule, field).patterns),
+    );
   }
 
   hasDatabase(database: string): boolean {

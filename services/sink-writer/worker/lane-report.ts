@@ -9,11 +9,13 @@ const STATES: Record<LaneStatus["state"], LaneState> = {
   stopped: LaneState.STOPPED,
 };
 
-export function statusMessage({ state, rowsWritten, copy, ...rest }: LaneStatus): StatusMessage {
+export function statusMessage({ state, rowsWritten, copy, lastError, ...rest }: LaneStatus): StatusMessage {
   const count = (rows: number): bigint => BigInt(Math.round(rows));
   return {
     ...rest,
     state: STATES[state],
+    lastError,
+    lastErrorTime: lastError?.time,
     rowsWritten: count(rowsWritten),
     copy: copy && { ...copy, rowsCopied: count(copy.rowsCopied), rowsEstimated: count(copy.rowsEstimated) },
   };

@@ -7,26 +7,36 @@ export interface RunningLane {
   status(): LaneStatus;
 }
 
+export type GrantedPipeline = ConnectedPipeline & { readonly grant: string };
+
+interface Entry {
+  readonly version: string;
+  readonly grant: string;
+  readonly lane: RunningLane;
+  ending?: Promise<void>;
+}
+
 /** Keeps one lane for each wanted pipeline. A pipeline's next lane starts only when its last has ended. */
 export class LaneSet {
-  private wanted: ReadonlyMap<string, ConnectedPipeline> = new Map();
-  private readonly lanes = new Map<string, { version: string; lane: RunningLane; ending?: Promise<void> }>();
+  private wanted: ReadonlyMap<string, GrantedPipeline> = new Map();
+  private readonly lanes = new Map<string, Entry>();
 
   constructor(
     private readonly start: (pipeline: ConnectedPipeline) => RunningLane,
     private readonly onChange: () => void,
   ) {}
 
-  want(pipelines: readonly ConnectedPipeline[]): void {
+  want(pipelines: readonly GrantedPipeline[]): void {
     this.wanted = new Map(pipelines.map((connected) => [connected.pipeline.name, connected]));
     for (const name of new Set([...this.lanes.keys(), ...this.wanted.keys()])) this.converge(name);
   }
 
   /** Lanes that are ending are among them. */
-  list(): { pipeline: string; version: string; status: LaneStatus }[] {
-    return [...this.lanes].map(([pipeline, { version, lane }]) => ({
+  list(): { pipeline: string; version: string; grant: string; status: LaneStatus }[] {
+    return [...this.lanes].map(([pipeline, { version, grant, lane }]) => ({
       pipeline,
       version,
+      grant,
       status: lane.status(),
     }));
   }
@@ -40,9 +50,10 @@ export class LaneSet {
     const wanted = this.wanted.get(name);
     const present = this.lanes.get(name);
     if (!present) {
-      if (wanted) this.lanes.set(name, { version: laneVersion(wanted), lane: this.start(wanted) });
+      if (wanted)
+        this.lanes.set(name, { version: laneVersion(wanted), grant: wanted.grant, lane: this.start(wanted) });
       this.onChange();
-    } else if (!wanted || laneVersion(wanted) !== present.version) {
+    } else if (!wanted || laneVersion(wanted) !== present.version || wanted.grant !== present.grant) {
       present.ending ??= present.lane.stop().then(() => {
         this.lanes.delete(name);
         this.converge(name);

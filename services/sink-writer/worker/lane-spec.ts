@@ -1,9 +1,9 @@
 import { parseConnectionUrl, type Endpoint } from "../../../lib/connection-url.js";
 import { atField, invalidField } from "../../../lib/errors.js";
 import type { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
-import type { ConnectedPipeline, End } from "../../../lib/pipelines.js";
+import { checkpointName, type ConnectedPipeline, type End } from "../../../lib/pipelines.js";
 import type { FilePolicy } from "../../../lib/resource-checks.js";
-import { idOf, namespaceOf } from "../../../lib/resource-names.js";
+import { idOf } from "../../../lib/resource-names.js";
 import type { SecretKey } from "../../../lib/secret-key.js";
 import type { LaneSpec } from "../lane/connector.js";
 
@@ -14,8 +14,12 @@ export interface Access {
 }
 
 export function laneSpec(pipeline: Pipeline, endpointOf: (end: End) => Endpoint): LaneSpec {
-  const lane = `${idOf(namespaceOf(pipeline.name))}/${idOf(pipeline.name)}`;
-  return { lane, pipeline, source: endpointOf("source"), target: endpointOf("target") };
+  return {
+    lane: checkpointName(pipeline),
+    pipeline,
+    source: endpointOf("source"),
+    target: endpointOf("target"),
+  };
 }
 
 export function unsealLaneSpec(connected: ConnectedPipeline, { secretKey, allowsFile }: Access): LaneSpec {
@@ -26,12 +30,18 @@ export function unsealLaneSpec(connected: ConnectedPipeline, { secretKey, allows
     const { name, url, tls } = sealed.connection;
     const endpoint = atField(field, () => parseConnectionUrl(url, tls));
     if (endpoint.kind === "file" && !allowsFile(endpoint.path)) {
-      throw invalidField(field, `this worker may not read the file that connection ${idOf(name)} names`);
+      throw invalidField(
+        field,
+        `this worker may not read the file that connection ${idOf(name)} names; see --allow-files`,
+      );
     }
     const password = secretKey.open(sealed);
     if (password === undefined) {
-      const cause = `the password of connection ${idOf(name)} was stored under another secret key`;
-      throw invalidField(field, `${cause}; restore that key, or apply the connection again`);
+      const cause = `the password of connection ${idOf(name)} was stored under another secret key than this worker's`;
+      throw invalidField(
+        field,
+        `${cause}; give it that key in ROWBRIDGE_SECRET_KEY, or apply the connection again`,
+      );
     }
     return { ...endpoint, password };
   });

@@ -1,52 +1,93 @@
-import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Changes } from "../../../lib/changes.js";
+import { parseConnectionUrl } from "../../../lib/connection-url.js";
 import { messageOf, RowbridgeError } from "../../../lib/errors.js";
+import { observe } from "../../../lib/gauges.js";
 import type { WatchResponse } from "../../../lib/gen/rowbridge/config/v1/config.js";
-import type { AttachRequest } from "../../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
-import { connect, shouldRun, type ConnectedPipeline } from "../../../lib/pipelines.js";
+import { Assignment, type AttachRequest } from "../../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import {
+  clusterOf,
+  connect,
+  ENDS,
+  shortName,
+  shouldRun,
+  type ConnectedPipeline,
+} from "../../../lib/pipelines.js";
 import { idOf } from "../../../lib/resource-names.js";
 import { followStream } from "../../../lib/rpc/follow-stream.js";
 import type { Peers } from "../../../lib/rpc/peers.js";
 import type { Connectors } from "../lane/connector.js";
 import { Lane } from "../lane/lane.js";
-import type { LaneStatus, ParkedRow } from "../lane/status.js";
+import type { LaneStatus } from "../lane/status.js";
 import { statusMessage } from "./lane-report.js";
 import { LaneSet, type RunningLane } from "./lane-set.js";
 import { unsealLaneSpec, type Access } from "./lane-spec.js";
+import { park } from "./parking.js";
 
-const REPORT_MS = 1000;
-const PARK_MS = 30_000;
-const PARK_CALL_LENGTH = 1024 * 1024;
+const REPORT_MS = 500;
+/** Lanes that change at about the same time share a report. */
+const REPORT_GAP_MS = 10;
 
 export interface WorkerOptions extends Access {
+  /** Unique to this run of this process. */
+  readonly id: string;
   readonly namespace: string;
   readonly peers: Pick<Peers, "config" | "coordinator">;
   readonly connectors: Connectors;
+  /** How long the locks of this process may keep a successor waiting, if it freezes. */
+  readonly lockSeconds?: number;
   readonly log: Logger;
 }
 
 /** Runs the pipelines that the coordinator assigns. While a service is down, its last word holds. */
 export class Worker {
-  private readonly id = randomUUID();
+  /** Tells of each message from either service. */
+  readonly news = new Changes();
+  assignment = Assignment.create();
   private readonly reports = new Changes();
   private readonly lanes = new LaneSet(
     (pipeline) => this.startLane(pipeline),
     () => this.reports.notify(),
   );
-  private config: WatchResponse = { connections: [], pipelines: [] };
-  private assigned: ReadonlySet<string> = new Set();
+  private config: WatchResponse | undefined;
+  private coordinator: "absent" | "attached" | "released" = "absent";
+  private isLeaving = false;
 
-  constructor(private readonly options: WorkerOptions) {}
+  constructor(private readonly options: WorkerOptions) {
+    observe("rowbridge.lane_state", "1 for the state of each of this worker's lanes", () =>
+      this.lanes
+        .list()
+        .map(({ pipeline, status }) => [1, { pipeline: shortName({ name: pipeline }), state: status.state }]),
+    );
+  }
+
+  /** It could run a pipeline. */
+  get isConfigured(): boolean {
+    return this.config !== undefined;
+  }
 
   /** Works until the signal, then lets every lane finish its batch. */
   async run(signal: AbortSignal): Promise<void> {
-    const { namespace, peers, log } = this.options;
     const timer = setInterval(() => this.reports.notify(), REPORT_MS);
-    const watching = followStream(
+    await Promise.all([this.followConfig(signal), this.followCoordinator(signal)]);
+    clearInterval(timer);
+    await this.lanes.stop();
+  }
+
+  /** Resolves when all that can move to other workers has moved, or there is no coordinator to move it. */
+  async handOver(signal: AbortSignal): Promise<void> {
+    this.isLeaving = true;
+    this.reports.notify();
+    await this.news.until(() => this.coordinator !== "attached", signal);
+  }
+
+  private followConfig(signal: AbortSignal): Promise<void> {
+    const { namespace, peers, log } = this.options;
+    return followStream(
       {
         peer: "config",
-        open: (signal) => peers.config().watch({ parent: namespace }, { signal }),
+        open: async (signal) => (await peers.config()).watch({ parent: namespace }, { signal }),
         receive: (config) => {
           this.config = config;
           this.reconcile();
@@ -55,50 +96,81 @@ export class Worker {
       signal,
       log,
     );
-    const attached = followStream(
+  }
+
+  private followCoordinator(signal: AbortSignal): Promise<void> {
+    const { namespace, peers, log } = this.options;
+    return followStream(
       {
         peer: "coordinator",
-        open: (signal) =>
-          peers.coordinator().attach(
-            this.reports.follow(() => this.report(), signal),
-            { signal },
-          ),
-        receive: ({ pipelines }) => {
-          this.assigned = new Set(pipelines);
+        open: async (signal) =>
+          (await peers.coordinator(namespace)).attach(this.reportsUntil(signal), { signal }),
+        receive: ({ assignment = Assignment.create(), released }) => {
+          this.assignment = assignment;
+          this.coordinator = released ? "released" : "attached";
           this.reconcile();
+          this.reports.notify();
+        },
+        lost: () => {
+          this.coordinator = "absent";
+          this.news.notify();
         },
       },
       signal,
       log,
     );
-    await Promise.all([watching, attached]);
-    clearInterval(timer);
-    await this.lanes.stop();
   }
 
   private reconcile(): void {
-    const connections = new Map(
-      this.config.connections.map((sealed) => [sealed.connection?.name ?? "", sealed]),
+    const { connections = [], pipelines = [] } = this.config ?? {};
+    const byName = new Map(connections.map((sealed) => [sealed.connection?.name ?? "", sealed]));
+    const grants = new Map(Object.entries(this.assignment.grants));
+    const runnable = pipelines.filter(shouldRun).map((pipeline) => connect(pipeline, byName));
+    this.lanes.want(
+      runnable.flatMap((connected) => {
+        const grant = grants.get(idOf(connected.pipeline.name));
+        return grant === undefined ? [] : { ...connected, grant };
+      }),
     );
-    const own = this.config.pipelines.filter(
-      (pipeline) => this.assigned.has(pipeline.name) && shouldRun(pipeline),
-    );
-    this.lanes.want(own.map((pipeline) => connect(pipeline, connections)));
+    this.preload(runnable.filter(({ pipeline }) => clusterOf(pipeline) === this.assignment.cluster));
+    this.news.notify();
   }
 
-  private report(): AttachRequest {
-    const lanes = this.lanes.list().map((lane) => ({ ...lane, status: statusMessage(lane.status) }));
-    return { worker: this.id, lanes };
+  /** A pipeline that is handed over must not wait for code to load. */
+  private preload(pipelines: readonly ConnectedPipeline[]): void {
+    for (const end of ENDS) {
+      for (const url of new Set(pipelines.map((connected) => connected[end]?.connection?.url ?? ""))) {
+        // Whatever goes wrong here, the lane reports.
+        const load = async (): Promise<void> =>
+          this.options.connectors.load(end, parseConnectionUrl(url).kind);
+        load().catch(() => {});
+      }
+    }
+  }
+
+  private async *reportsUntil(signal: AbortSignal): AsyncGenerator<AttachRequest> {
+    const report = (): AttachRequest => ({
+      worker: this.options.id,
+      lanes: this.lanes.list().map((lane) => ({ ...lane, status: statusMessage(lane.status) })),
+      assignmentVersion: this.assignment.version,
+      leaving: this.isLeaving,
+    });
+    for await (const request of this.reports.follow(report, signal)) {
+      yield request;
+      await sleep(REPORT_GAP_MS);
+    }
   }
 
   private startLane(connected: ConnectedPipeline): RunningLane {
     const { name } = connected.pipeline;
+    const { connectors, lockSeconds, peers } = this.options;
     const log = this.options.log.child({ pipeline: idOf(name) });
     try {
       const lane = new Lane(unsealLaneSpec(connected, this.options), {
-        connectors: this.options.connectors,
+        connectors,
+        lockSeconds,
         log,
-        park: (rows) => this.park(name, rows),
+        park: (rows) => park(peers, name, rows),
         onChange: () => this.reports.notify(),
       });
       lane.start();
@@ -108,33 +180,11 @@ export class Worker {
       return stoppedLane(error);
     }
   }
-
-  private async park(parent: string, rows: readonly ParkedRow[]): Promise<void> {
-    for (const part of inParts(rows)) {
-      await this.options.peers
-        .config()
-        .parkRows({ parent, rows: part }, { signal: AbortSignal.timeout(PARK_MS) });
-    }
-  }
-}
-
-function* inParts(rows: readonly ParkedRow[]): Generator<ParkedRow[]> {
-  let part: ParkedRow[] = [];
-  let length = 0;
-  for (const row of rows) {
-    const rowLength = row.before.length + row.after.length + row.cause.length;
-    if (part.length > 0 && length + rowLength > PARK_CALL_LENGTH) {
-      yield part;
-      [part, length] = [[], 0];
-    }
-    part.push(row);
-    length += rowLength;
-  }
-  if (part.length > 0) yield part;
 }
 
 function stoppedLane(cause: unknown): RunningLane {
   const { code = "failed", remedy = "" } = cause instanceof RowbridgeError ? cause : {};
+  const error = { code, message: messageOf(cause), remedy };
   const status: LaneStatus = {
     state: "stopped",
     caughtUp: false,
@@ -142,7 +192,8 @@ function stoppedLane(cause: unknown): RunningLane {
     lagSeconds: 0,
     rowsWritten: 0,
     copy: undefined,
-    error: { code, message: messageOf(cause), remedy },
+    error,
+    lastError: { ...error, time: new Date() },
   };
   return { status: () => status, stop: () => Promise.resolve() };
 }

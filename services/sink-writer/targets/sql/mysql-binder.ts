@@ -9,7 +9,7 @@ import { bindingsOf, heldRows, scopesOf } from "./mysql-bindings.js";
 import type { Claim } from "./mysql-claim.js";
 import { alterTable, createTable } from "./mysql-ddl.js";
 import { ledgerId } from "./mysql-ledger.js";
-import { RESTING, WATCHED } from "./mysql-server.js";
+import { RESTING } from "./mysql-server.js";
 import type { MysqlBinding } from "./mysql-statements.js";
 import { groupByTable, surveyTables, tableNameOf, type LanePlace, type TableSurvey } from "./mysql-survey.js";
 import { TableWatch } from "./mysql-table-watch.js";
@@ -59,10 +59,10 @@ export class Binder {
 
   /** One lane binds in a database at a time, and none while the ALTER of a dead owner still runs. */
   private async locked<T>(work: () => Promise<T>): Promise<T> {
-    const { session, database } = this.place.server;
+    const { session, database, watched } = this.place.server;
     const lock = quoteText(`rowbridge ${ledgerId("", database)}`);
     const [row] = await session.select(
-      `SET ${WATCHED}; SELECT GET_LOCK(${lock}, ${LOCK_WAIT_SECONDS}) AS taken`,
+      `SET ${watched}; SELECT GET_LOCK(${lock}, ${LOCK_WAIT_SECONDS}) AS taken`,
     );
     try {
       if (row!.taken === "1") return await work();
@@ -131,7 +131,7 @@ export class Binder {
 
   private async save(statements: readonly string[]): Promise<void> {
     await this.claim.transact(statements);
-    await this.place.server.session.run(`SET ${WATCHED}`);
+    await this.place.server.session.run(`SET ${this.place.server.watched}`);
   }
 
   /**

@@ -6,7 +6,7 @@ import { serverReport } from "../../mysql/server-error.js";
 import type { Result } from "../../mysql/session.js";
 import { CHECKPOINTS, OWN_TABLES, PARTS, refuseNewerFormat } from "./mysql-own-tables.js";
 import { Script } from "./mysql-script.js";
-import { RESTING, STRICT, WATCHED, type TargetServer } from "./mysql-server.js";
+import { RESTING, STRICT, type TargetServer } from "./mysql-server.js";
 
 const GUARD_FAILED = 1231;
 /** An unknown database, table or column, or a new column that needs a value. */
@@ -39,7 +39,7 @@ export class Claim {
     await createOwnTables(server);
     const name = quoteText(lane);
     const [row] = await session.select(
-      `SET ${WATCHED}; BEGIN;
+      `SET ${server.watched}; BEGIN;
        INSERT INTO ${CHECKPOINTS} VALUES (${name}, ${CHECKPOINT_FORMAT}, 0, '', 0, '') ON DUPLICATE KEY UPDATE lane = lane;
        SELECT * FROM ${CHECKPOINTS} WHERE lane = ${name} FOR UPDATE`,
     );
@@ -76,7 +76,7 @@ export class Claim {
     const change = update ? `batch=batch+1,position=${quoteText(update.position)}` : "batch=batch";
     const statements = [
       `BEGIN;UPDATE ${CHECKPOINTS} SET ${change} WHERE ${this.condition()}`,
-      `${guard("ROW_COUNT()=1")},${WATCHED}`,
+      `${guard("ROW_COUNT()=1")},${this.server.watched}`,
       ...(update ? this.riders : []),
       ...[...(update?.parts ?? [])].map(([name, value]) =>
         value === undefined

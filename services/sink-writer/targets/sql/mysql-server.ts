@@ -1,5 +1,6 @@
 import type { Endpoint } from "../../../../lib/connection-url.js";
 import { RowbridgeError } from "../../../../lib/errors.js";
+import type { TargetContext } from "../../lane/connector.js";
 import { readTables } from "../../mysql/catalog.js";
 import { quoteText } from "../../mysql/quoting.js";
 import { Session, type Result, type ServerFacts, type TextRecord } from "../../mysql/session.js";
@@ -10,8 +11,7 @@ export const LENIENT =
   "sql_mode='ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,NO_BACKSLASH_ESCAPES'";
 export const STRICT = LENIENT.replace("'", "'STRICT_ALL_TABLES,");
 
-/** While we hold locks, the server ends a connection that falls silent: a frozen owner can't block the next. */
-export const WATCHED = "wait_timeout=10";
+const LOCK_SECONDS = 10;
 export const RESTING = "wait_timeout=2147483";
 /** The longest that a timer can wait. Keep-alive probes still notice a dead peer. */
 const PATIENT_MS = 2 ** 31 - 1;
@@ -32,10 +32,17 @@ export class TargetServer {
   private constructor(
     readonly session: Session,
     readonly dialect: Dialect,
-    private readonly settings: { readonly database: string; readonly variables: TextRecord },
+    private readonly settings: {
+      readonly database: string;
+      readonly variables: TextRecord;
+      readonly lockSeconds: number;
+    },
   ) {}
 
-  static async open(endpoint: Endpoint, signal: AbortSignal): Promise<TargetServer> {
+  static async open(
+    endpoint: Endpoint,
+    { signal, lockSeconds = LOCK_SECONDS }: TargetContext,
+  ): Promise<TargetServer> {
     if (endpoint.path === "") {
       throw new RowbridgeError("invalid-input", "the URL of a MySQL target names no database", {
         remedy: "End the URL with the database to write to, as in mysql://app@db2:3306/reporting.",
@@ -46,7 +53,8 @@ export class TargetServer {
       const [, settings, listed] = await session.run(
         `SET ${STRICT}, foreign_key_checks = 0, completion_type = 0, sql_safe_updates = 0,
            sql_auto_is_null = 0, sql_select_limit = 18446744073709551615, lock_wait_timeout = 45,
-           innodb_lock_wait_timeout = 45, ${RESTING};
+           innodb_lock_wait_timeout = 45, net_read_timeout = ${lockSeconds}, net_write_timeout = ${lockSeconds},
+           ${RESTING};
          SELECT @@max_allowed_packet AS packet, @@lower_case_table_names AS folds, @@global.read_only AS readOnly,
            @@log_bin AND @@binlog_format = 'STATEMENT' AS logsStatements,
            @@explicit_defaults_for_timestamp AS plainTimestamps, CURRENT_USER() AS account;
@@ -65,7 +73,7 @@ export class TargetServer {
         charsets: new Set(rows.map((row) => modern(row.Charset))),
         plainTimestamps: variables.plainTimestamps === "1",
       };
-      return new TargetServer(session, dialect, { database: endpoint.path, variables });
+      return new TargetServer(session, dialect, { database: endpoint.path, variables, lockSeconds });
     } catch (error) {
       session.close();
       throw error;
@@ -74,6 +82,11 @@ export class TargetServer {
 
   get database(): string {
     return this.storedName(this.settings.database);
+  }
+
+  /** While we hold locks, the server ends a connection that falls silent: a frozen owner can't block the next. */
+  get watched(): string {
+    return `wait_timeout=${this.settings.lockSeconds}`;
   }
 
   get maxPacket(): number {

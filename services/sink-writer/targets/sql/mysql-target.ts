@@ -14,7 +14,7 @@ import { sweepPage } from "./mysql-sweep.js";
 import { follows } from "./renames.js";
 
 export async function openMysqlTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {
-  const server = await TargetServer.open(spec.target, context.signal);
+  const server = await TargetServer.open(spec.target, context);
   return new MysqlTarget({
     server,
     lane: spec.lane,

@@ -4,6 +4,7 @@ import { queryOn } from "../test/support/tables.js";
 import { startMysql } from "../tools/servers/mysql.js";
 import { startRedis } from "../tools/servers/redis.js";
 import { intoMariadb, intoRedis, replica, type Bench } from "./contenders.js";
+import { judge } from "./goals.js";
 import { median, type Measurement } from "./measure.js";
 import { SCHEMA, writeBacklog } from "./workload.js";
 
@@ -82,8 +83,7 @@ if (flags.only === "") {
     [`Into Redis: ${overMariadb.toFixed(2)} times the rate into MariaDB (goal: 1)`, overMariadb >= 1],
     [`Peak memory: ${Math.round(megabytes)} MB (goal: under 250)`, megabytes < 250],
   ] as const;
-  for (const [text, isMet] of goals) console.log(`${text}: ${isMet ? "met" : "MISSED"}`);
+  judge(goals);
   const overUnsynced = ratio("rowbridge-mariadb", "replica-no-fsync");
   console.log(`Into MariaDB: ${overUnsynced.toFixed(2)} times the replica that waits for no disk`);
-  if (goals.some(([, isMet]) => !isMet)) process.exitCode = 1;
 }

@@ -1,7 +1,7 @@
-import { formatAddress, type Address } from "../../lib/connection-url.js";
-import { messageOf, RowbridgeError } from "../../lib/errors.js";
-import { isLoopback, parseHostPort } from "../../lib/listener.js";
-import type { Output } from "../output.js";
+import { formatAddress, type Address } from "../lib/connection-url.js";
+import { messageOf, RowbridgeError } from "../lib/errors.js";
+import { isLoopback, parseHostPort } from "../lib/listener.js";
+import type { Output } from "./output.js";
 
 export interface ListenerChoice {
   readonly flag: string;

@@ -1,0 +1,69 @@
+import { setFlagsFromString } from "node:v8";
+import { destination, pino, stdTimeFunctions, type Logger } from "pino";
+import { formatAddress } from "../lib/connection-url.js";
+import { HttpServer, type HttpRoutes } from "../lib/http-server.js";
+import { startTelemetry, type Telemetry } from "../lib/telemetry.js";
+import type { TlsSettings } from "../lib/tls.js";
+import { bind, chooseListener, type ListenerChoice } from "./listeners.js";
+import type { Output } from "./output.js";
+import { checkToken, packageVersion, type Ports } from "./settings.js";
+import { serverTls, type TlsFlags } from "./tls-flags.js";
+
+export interface HostFlags extends TlsFlags {
+  readonly listen?: string;
+  readonly http?: string;
+  readonly token?: string;
+  readonly logLevel: string;
+  /** SIGTERM or SIGINT. */
+  readonly signal: AbortSignal;
+}
+
+/** What every process that serves has: a log, telemetry, its listeners' settings and the HTTP side. */
+export class Host {
+  readonly token: string | undefined;
+  readonly tls: TlsSettings | undefined;
+  readonly grpcListener: ListenerChoice;
+  readonly log: Logger;
+  private readonly httpListener: ListenerChoice;
+  private telemetry: Telemetry | undefined;
+  private http: HttpServer | undefined;
+
+  /** Only reads the flags. */
+  constructor(
+    flags: HostFlags,
+    ports: Ports,
+    readonly output: Output,
+  ) {
+    // On a large machine V8 lets garbage grow to four times the live heap. Twice is no slower here.
+    setFlagsFromString("--heap-growing-percent=100");
+    const token = (this.token = checkToken(flags.token));
+    this.tls = serverTls(flags);
+    this.grpcListener = chooseListener("--listen", { given: flags.listen, fallback: ports.grpc, token });
+    this.httpListener = chooseListener("--http", { given: flags.http, fallback: ports.http, token });
+    this.log = pino(
+      {
+        level: flags.logLevel,
+        timestamp: stdTimeFunctions.isoTime,
+        formatters: { level: (level) => ({ level }) },
+      },
+      destination({ dest: process.stderr.fd, sync: true }),
+    );
+  }
+
+  /** Services must be imported after this, since modules may make their instruments as they load. */
+  async startTelemetry(service: string): Promise<void> {
+    this.telemetry = await startTelemetry(service, packageVersion());
+  }
+
+  /** Gives the address. */
+  async serveHttp(routes: Pick<HttpRoutes, "health">): Promise<string> {
+    const { token, tls } = this;
+    this.http = new HttpServer({ ...routes, token, tls, metricsText: () => this.telemetry!.metricsText() });
+    return formatAddress(await bind(this.http, this.httpListener, this.output));
+  }
+
+  async close(): Promise<void> {
+    this.http?.close();
+    await this.telemetry?.close();
+  }
+}

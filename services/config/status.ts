@@ -1,0 +1,91 @@
+import { hasCode } from "../../lib/errors.js";
+import type { GetStatusResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
+import { State } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { LaneState, LaneStatus } from "../../lib/gen/rowbridge/config/v1/status.js";
+import type {
+  GetPlacementResponse,
+  PipelinePlacement,
+} from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import {
+  clusterOf,
+  connect,
+  instancesOf,
+  isLive,
+  isPublished,
+  laneVersion,
+  shouldRun,
+  type ConnectedPipeline,
+} from "../../lib/pipelines.js";
+import { idOf } from "../../lib/resource-names.js";
+import type { Peers } from "../../lib/rpc/peers.js";
+import type { Namespace } from "./namespace.js";
+
+const PLACEMENT_MS = 10_000;
+
+/** What the leader says, or why it says nothing. */
+export interface Answer {
+  readonly placement?: GetPlacementResponse;
+  readonly error?: string;
+}
+
+export async function askPlacement(peers: Pick<Peers, "coordinator">, namespace: string): Promise<Answer> {
+  try {
+    const leader = await peers.coordinator(namespace);
+    return { placement: await leader.getPlacement({}, { signal: AbortSignal.timeout(PLACEMENT_MS) }) };
+  } catch (error) {
+    if (!hasCode(error, "unavailable")) throw error;
+    return { error: [error.message, error.remedy].filter(Boolean).join(". ") };
+  }
+}
+
+/** Joins what a namespace should be doing with what its leader knows. */
+export function statusOf(
+  { pipelines, connections, clusters }: Namespace,
+  { placement, error = "" }: Answer,
+  parkedCounts: ReadonlyMap<string, number>,
+): GetStatusResponse {
+  const placed = new Map(placement?.pipelines.map((entry) => [entry.pipeline, entry]));
+  const workers = new Map(placement?.clusters.map(({ cluster, workers }) => [cluster, workers]));
+  return {
+    pipelines: [...pipelines].map(([name, pipeline]) => {
+      const entry = placed.get(name);
+      const isUnknown = !placement && isLive(pipeline);
+      return {
+        pipeline: name,
+        lane: isUnknown ? bare(LaneState.UNKNOWN) : laneStatusOf(connect(pipeline, connections), entry),
+        parkedRows: parkedCounts.get(name) ?? 0,
+        cluster: clusterOf(pipeline),
+        wantedInstances: shouldRun(pipeline) ? instancesOf(pipeline) : 0,
+        workers: entry?.workers ?? [],
+        standbys: entry?.standbys ?? [],
+        shortfall: entry?.shortfall ?? "",
+      };
+    }),
+    clusters: [...new Set([...[...clusters.keys()].map(idOf), ...workers.keys()])].map((cluster) => ({
+      cluster,
+      workers: workers.get(cluster) ?? [],
+    })),
+    leadership: placement?.leadership,
+    coordinatorError: error,
+  };
+}
+
+function laneStatusOf(connected: ConnectedPipeline, placed: PipelinePlacement | undefined): LaneStatus {
+  const { pipeline } = connected;
+  const [report] = placed?.lanes ?? [];
+  if (shouldRun(pipeline)) {
+    // A lane from before the last change speaks for the old rules: it has not caught up with the new.
+    if (report?.status && report.version === laneVersion(connected)) return report.status;
+    return bare(placed?.shortfall && placed.workers.length === 0 ? LaneState.UNPLACED : LaneState.STARTING);
+  }
+  // It may write until its lane has ended.
+  if (report?.status) return report.status;
+  if (placed?.workers.length) return bare(LaneState.STARTING);
+  if (isLive(pipeline)) return bare(LaneState.PAUSED);
+  const states = isPublished(pipeline) ? pipeline.rules.map(({ state }) => state) : [pipeline.state];
+  return bare(states.includes(State.DRAFT) ? LaneState.DRAFT : LaneState.DISABLED);
+}
+
+function bare(state: LaneState): LaneStatus {
+  return LaneStatus.create({ state });
+}

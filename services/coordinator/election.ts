@@ -1,0 +1,119 @@
+import { RowbridgeError } from "../../lib/errors.js";
+import { Assignment, type Registration } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import type { Edit, Link } from "../../lib/zookeeper/link.js";
+import { Directory, newMemberId, PATHS, registrationText } from "../../lib/zookeeper/registry.js";
+import type { Session } from "../../lib/zookeeper/session.js";
+import type { Term } from "./term.js";
+
+export interface Candidate {
+  readonly namespace: string;
+  readonly registration: Partial<Registration>;
+  /** Resolves when the term's signal aborts. */
+  lead(term: Term): Promise<void>;
+}
+
+/**
+ * Queues for the leadership of a namespace. A term lasts no longer than its link to ZooKeeper, since
+ * a process that is cut off never learns that its session has expired.
+ */
+export class Election {
+  private readonly id = newMemberId();
+
+  constructor(
+    private readonly session: Session,
+    private readonly candidate: Candidate,
+  ) {}
+
+  /** Until the session closes. Never rejects. */
+  run(): Promise<void> {
+    return this.session.onEachLink(async (link) => {
+      const { session, candidate } = this;
+      const folder = PATHS.coordinators(session, candidate.namespace);
+      const node = await this.enter(link, folder);
+      const [queue, workers] = [new Directory(session), new Directory(session)];
+      await Promise.all([
+        queue.follow(link, folder),
+        workers.follow(link, PATHS.workers(session, candidate.namespace)),
+        this.holdPlace(link, queue, node),
+        this.leadWhenFirst(link, { queue, workers }, node),
+      ]);
+    });
+  }
+
+  /** Gives the name of its node. One that it made on an earlier link is found by its id. */
+  private async enter(link: Link, folder: string): Promise<string> {
+    await this.session.ensure(link, folder);
+    for (;;) {
+      for (const node of await link.children(folder)) {
+        if (!node.startsWith(this.id)) continue;
+        if ((await link.read(`${folder}/${node}`))?.isOwn) return node;
+        await link.remove(`${folder}/${node}`);
+      }
+      await link.enqueue(`${folder}/${this.id}_`, registrationText(this.candidate.registration));
+    }
+  }
+
+  private async holdPlace(link: Link, queue: Directory, node: string): Promise<void> {
+    for await (const members of queue.changes.follow(() => queue.members, link.signal)) {
+      if (queue.isKnown && !members.has(node)) throw deposed("its node in the election was removed");
+    }
+  }
+
+  private async leadWhenFirst(
+    link: Link,
+    { queue, workers }: Record<"queue" | "workers", Directory>,
+    node: string,
+  ): Promise<void> {
+    await queue.changes.until(() => queue.inQueueOrder()[0]?.[0] === node, link.signal);
+    await workers.changes.until(() => workers.isKnown, link.signal);
+    const { session, candidate } = this;
+    const folder = PATHS.assignments(session, candidate.namespace);
+    const path = PATHS.term(session, candidate.namespace);
+    await session.ensure(link, folder);
+    await session.ensure(link, path);
+    // The term is raised first, so that what is read next is the last that any earlier leader can store.
+    const term = { path, version: await link.write(path, registrationText(candidate.registration)) };
+    const inherited = await readAssignments(link, folder);
+    const stored = new Set(inherited.keys());
+    await candidate.lead({
+      signal: link.signal,
+      isEmbedded: false,
+      silenceMs: link.sessionMs,
+      inherited,
+      workers,
+      leadership() {
+        const [leader = "", ...standbys] = queue.inQueueOrder().map(([, { name }]) => name);
+        return { leader, term: term.version, standbys };
+      },
+      async save(worker, assignment) {
+        const path = `${folder}/${worker}`;
+        const edit: Edit = assignment
+          ? {
+              path,
+              kind: stored.has(worker) ? "write" : "create",
+              text: JSON.stringify(Assignment.toJSON(assignment)),
+            }
+          : { path, kind: "remove" };
+        if (!(await link.editIf(term, [edit]))) throw deposed("a later term has begun");
+        stored[assignment ? "add" : "delete"](worker);
+      },
+    });
+  }
+}
+
+async function readAssignments(link: Link, folder: string): Promise<Map<string, Assignment>> {
+  const read = async (worker: string): Promise<[string, Assignment]> => {
+    const node = await link.read(`${folder}/${worker}`);
+    try {
+      return [worker, Assignment.fromJSON(JSON.parse(node!.text))];
+    } catch {
+      // Checkpoints keep the targets right, so a damaged assignment costs only a fresh placement.
+      return [worker, Assignment.create()];
+    }
+  };
+  return new Map(await Promise.all((await link.children(folder)).map(read)));
+}
+
+function deposed(reason: string): RowbridgeError {
+  return new RowbridgeError("fenced", `this coordinator stands for election again, since ${reason}`);
+}

@@ -1,0 +1,93 @@
+import type { Redis } from "ioredis";
+import { expect } from "vitest";
+import { startMysql } from "../../tools/servers/mysql.js";
+import { FaultProxy } from "../../tools/servers/proxy.js";
+import { startRedisCluster } from "../../tools/servers/redis-topologies.js";
+import { startRedis } from "../../tools/servers/redis.js";
+import { eventually } from "../support/scene.js";
+import { queryOn } from "../support/tables.js";
+
+export const DATABASE = "shop";
+
+/** A kind of target, as the fault suite needs it. It is given the table `t`, and reached through proxies. */
+export interface FaultTarget {
+  /** Of its connection, and of its pipeline. */
+  readonly id: string;
+  readonly url: string;
+  readonly proxies: readonly FaultProxy[];
+  readonly rules: readonly object[];
+  /** Text in the request by which a lane takes the epoch. */
+  readonly claimText: string;
+  /** In the order of their ids. */
+  rows(): Promise<object[]>;
+  /** How many changes it has counted, where it can count. */
+  count?(): Promise<number>;
+  close(): Promise<void>;
+}
+
+export const TARGETS: readonly (() => Promise<FaultTarget>)[] = [
+  async () => {
+    const server = await startMysql();
+    const [proxy, query] = [await FaultProxy.start(server.url), queryOn(await server.connect())];
+    return {
+      id: "mysql",
+      url: `${proxy.url}/copy`,
+      proxies: [proxy],
+      rules: [{ from: `${DATABASE}.t` }],
+      // By then it holds the checkpoint's lock.
+      claimText: "SET epoch =",
+      rows: () => query("SELECT * FROM copy.t ORDER BY id"),
+      close: () => proxy.close().then(() => server.close()),
+    };
+  },
+
+  async () => {
+    const server = await startRedis();
+    const [proxy, client] = [await FaultProxy.start(server.url), server.connect()];
+    return {
+      ...inRedis([client]),
+      id: "redis",
+      url: proxy.url,
+      proxies: [proxy],
+      close: () => proxy.close().then(() => server.close()),
+    };
+  },
+
+  async () => {
+    const cluster = await startRedisCluster();
+    const nodes = cluster.nodes.map((node) => node.connect());
+    const proxies = await Promise.all(cluster.nodes.map(({ url }) => FaultProxy.start(url)));
+    const ports = proxies.map(({ url }) => new URL(url).port);
+    for (const [place, node] of nodes.entries())
+      await node.config("SET", "cluster-announce-port", ports[place]!);
+    for (const node of nodes) {
+      await eventually(async () => {
+        for (const port of ports) expect(await node.cluster("NODES")).toContain(`:${port}@`);
+      });
+    }
+    return {
+      ...inRedis(nodes),
+      id: "redis-cluster",
+      url: `redis+cluster://${ports.map((port) => `127.0.0.1:${port}`).join()}`,
+      proxies,
+      close: () => Promise.all(proxies.map((proxy) => proxy.close())).then(() => cluster.close()),
+    };
+  },
+];
+
+function inRedis(nodes: readonly Redis[]): Pick<FaultTarget, "rules" | "claimText" | "rows" | "count"> {
+  const from = `${DATABASE}.t`;
+  const values = async (pattern: string): Promise<string[]> => {
+    const ofNode = async (node: Redis) => Promise.all((await node.keys(pattern)).map((key) => node.get(key)));
+    return (await Promise.all(nodes.map(ofNode))).flat() as string[];
+  };
+  return {
+    rules: [
+      { from, redis: { key: "t:${id}" } },
+      { from, redis: { type: "counter", key: "changes" } },
+    ],
+    claimText: "HSETNX",
+    rows: async () => (await values("t:*")).map((text) => JSON.parse(text)).sort((a, b) => a?.id - b?.id),
+    count: async () => Number((await values("changes"))[0] ?? 0),
+  };
+}
