@@ -170,5 +170,5 @@ judge([
   goal("A killed or frozen worker", /^SIG(KILL|STOP)/, SESSION_MS + 2000),
   goal("A drain", /^(drain|SIGTERM)/, 1000),
   goal("A changed rule", /^a changed/, 1000),
-  goal(`${PIPELINES} pipelines on ${WORKERS} workers`, /in all$/, 10_000),
+  goal(`${PIPELINES} pipelines settling on ${WORKERS} workers`, /to settled$/, 10_000),
 ]);

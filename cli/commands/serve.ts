@@ -24,7 +24,7 @@ const GRACE_MS = 500;
 export interface Serving {
   readonly service: Service;
   /** Called once telemetry has started. */
-  role(context: RoleContext): Promise<Role>;
+  readonly role: (context: RoleContext) => Promise<Role>;
 }
 
 /** Runs one service of a cluster until SIGTERM or SIGINT. */

@@ -74,7 +74,7 @@ export class ClusterPeers implements Peers {
       choose,
       missing,
       command,
-    }: { choose(directory: Directory): Member[]; missing: string; command: string },
+    }: { choose: (directory: Directory) => Member[]; missing: string; command: string },
   ): Promise<Peer> {
     const { directory, peers } = this.folder(path);
     await directory.known();

@@ -219,7 +219,7 @@ export class Link {
       this.pending.add(reject);
       start((error, result) => {
         this.pending.delete(reject);
-        if (error) reject(error as Error);
+        if (error) reject(error);
         else resolve(result);
       });
     });

@@ -176,13 +176,17 @@ export class Cluster {
 
   /** Gives the first status that passes the test. */
   async waitFor(test: (status: StatusReport) => unknown, namespace = "default"): Promise<StatusReport> {
-    let last = "";
-    for (const deadline = Date.now() + WAIT_MS; Date.now() < deadline; await sleep(50)) {
+    let last: StatusReport | string = "";
+    let pauseMs = 50;
+    for (const deadline = Date.now() + WAIT_MS; Date.now() < deadline; await sleep(pauseMs)) {
       const status = await this.status(namespace).catch((error) => void (last = String(error)));
       if (status && test(status)) return status;
-      if (status) last = statusText(status);
+      // The status of many pipelines is costly, and would slow what it waits for.
+      if (status) [last, pauseMs] = [status, 50 + status.pipelines.length];
     }
-    throw new Error(`gave up waiting for ${test}\n${last}\n${this.logs()}`);
+    throw new Error(
+      `gave up waiting for ${test}\n${typeof last === "string" ? last : statusText(last)}\n${this.logs()}`,
+    );
   }
 
   /** Waits until just the processes that are up take part, and every pipeline has caught up and has no reason to move. */

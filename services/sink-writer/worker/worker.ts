@@ -26,8 +26,8 @@ import { unsealLaneSpec, type Access } from "./lane-spec.js";
 import { park } from "./parking.js";
 
 const REPORT_MS = 500;
-/** Lanes that change at about the same time share a report. */
-const REPORT_GAP_MS = 10;
+/** A report lists every lane, so the more there are, the longer changes gather for the next. */
+const REPORT_GAP_MS = { each: 2, most: 200 };
 
 export interface WorkerOptions extends Access {
   /** Unique to this run of this process. */
@@ -157,7 +157,7 @@ export class Worker {
     });
     for await (const request of this.reports.follow(report, signal)) {
       yield request;
-      await sleep(REPORT_GAP_MS);
+      await sleep(Math.min(request.lanes.length * REPORT_GAP_MS.each, REPORT_GAP_MS.most));
     }
   }
 

@@ -18,6 +18,7 @@ import { renameShape } from "./renames.js";
 import { isPatch, tracksSource } from "./write-plan.js";
 
 const LOCK_WAIT_SECONDS = 30;
+const MANY_LOCKS_VERSION = 50705;
 
 /** Creates and alters tables for routes, and remembers the bindings of those that don't change. */
 export class Binder {
@@ -40,7 +41,8 @@ export class Binder {
         );
       }),
     );
-    const fresh = changed.size > 0 ? await this.locked(() => this.bindTables(changed)) : [];
+    const fresh =
+      changed.size > 0 ? await this.locked([...changed.keys()], () => this.bindTables(changed)) : [];
     const all = [...[...groups.keys()].flatMap((name) => this.bound.get(name)!), ...fresh];
     const byRoute = new Map(all.map((binding) => [binding.route, binding]));
     return revisions.map(({ route }) => byRoute.get(route)!);
@@ -57,18 +59,22 @@ export class Binder {
     return name;
   }
 
-  /** One lane binds in a database at a time, and none while the ALTER of a dead owner still runs. */
-  private async locked<T>(work: () => Promise<T>): Promise<T> {
-    const { session, database, watched } = this.place.server;
-    const lock = quoteText(`rowbridge ${ledgerId("", database)}`);
+  /** One lane binds a table at a time, and none while the ALTER of a dead owner still runs. */
+  private async locked<T>(tables: readonly string[], work: () => Promise<T>): Promise<T> {
+    const { session, database, watched, dialect } = this.place.server;
+    // A session of an older server holds one lock at most.
+    const scopes = dialect.version >= MANY_LOCKS_VERSION ? tables : [""];
+    const locks = scopes.map((table) => quoteText(`rowbridge ${ledgerId(table, database)}`)).sort();
+    const attempts = locks.map((lock) => `WHEN NOT GET_LOCK(${lock}, ${LOCK_WAIT_SECONDS}) <=> 1 THEN 0`);
     const [row] = await session.select(
-      `SET ${watched}; SELECT GET_LOCK(${lock}, ${LOCK_WAIT_SECONDS}) AS taken`,
+      `SET ${watched}; SELECT CASE ${attempts.join(" ")} ELSE 1 END AS taken`,
     );
     try {
       if (row!.taken === "1") return await work();
-      throw new RowbridgeError("unavailable", `another lane is changing the tables of ${database}`);
+      throw new RowbridgeError("unavailable", `another lane is changing the same tables of ${database}`);
     } finally {
-      await session.run(`DO RELEASE_LOCK(${lock}); SET ${RESTING}`).catch(() => session.close());
+      const releases = locks.map((lock) => `RELEASE_LOCK(${lock})`);
+      await session.run(`DO ${releases.join()}; SET ${RESTING}`).catch(() => session.close());
     }
   }
 

@@ -91,7 +91,8 @@ function askForLog(sessions: Sessions, status: LogStatus | undefined): Promise<b
   return sessions.briefly(async (session) => {
     const feed = await DumpFeed.open(
       session,
-      { file: status?.file ?? "", offset: FIRST_EVENT },
+      // From the end, or the server would send as much of the file as the network holds.
+      status && status.offset < 2 ** 32 ? status : { file: status?.file ?? "", offset: FIRST_EVENT },
       PROBE_TIMEOUT_MS,
     );
     while (!feed.next()) await feed.arrival();
