@@ -2,7 +2,7 @@ import { formatAddress } from "../lib/connection-url.js";
 import { ConfigServiceDefinition, type ConfigServiceClient } from "../lib/gen/rowbridge/config/v1/config.js";
 import { parseHostPort } from "../lib/listener.js";
 import { resourceName, type Collection } from "../lib/resource-names.js";
-import { firstReachable, Peer } from "../lib/rpc/client.js";
+import { firstServing, Peer } from "../lib/rpc/client.js";
 import { checkToken, namespaceName } from "./settings.js";
 import { statusReport, type StatusReport } from "./status-report.js";
 import { clientTls, type TlsFlags } from "./tls-flags.js";
@@ -34,8 +34,8 @@ export class Api {
       remedy:
         "Give --server the gRPC address of `rowbridge run` or of a config service, and --tls-ca if it has TLS.",
     };
-    const peer = await firstReachable(addresses, (address) => new Peer(address, options));
-    return new Api(peer.client(ConfigServiceDefinition), parent);
+    const candidates = addresses.map((address) => () => new Peer(address, options));
+    return new Api(await firstServing(ConfigServiceDefinition, candidates), parent);
   }
 
   name(collection: Collection, id: string): string {

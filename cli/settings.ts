@@ -24,7 +24,9 @@ export const KINDS = {
   revised: ["pipeline", "connection", "cluster"],
 } as const;
 
-/** This file is compiled to dist/cli. */
+// All of the command is bundled into files in dist/cli.
+export const SCHEMA_URL = new URL("../pipeline-file.schema.json", import.meta.url).href;
+
 export function packageVersion(): string {
   const text = readFileSync(new URL("../../package.json", import.meta.url), "utf8");
   return (JSON.parse(text) as { version: string }).version;

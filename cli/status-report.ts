@@ -27,6 +27,7 @@ export interface WorkerReport {
   readonly capacity: number;
   readonly active: number;
   readonly standby: number;
+  readonly trouble?: string;
 }
 
 export interface PipelineReport {
@@ -63,7 +64,7 @@ export function statusReport(status: GetStatusResponse): StatusReport {
     pipelines,
     clusters: status.clusters.map(({ cluster, workers }) => ({
       cluster,
-      workers: workers.map(({ name, address, state, capacity, active, standby }) => {
+      workers: workers.map(({ name, address, state, capacity, active, standby, trouble }) => {
         return {
           name,
           address,
@@ -71,6 +72,7 @@ export function statusReport(status: GetStatusResponse): StatusReport {
           capacity,
           active,
           standby,
+          trouble: trouble || undefined,
         };
       }),
     })),

@@ -56,7 +56,9 @@ function clusterText({ clusters, leadership, coordinator_error }: StatusReport):
   const { leader, term, standbys } = leadership;
   const waiting = standbys.length > 0 ? `standing by: ${standbys.join(", ")}` : "no coordinator stands by";
   const workers = table([["CLUSTER", "WORKER", "STATE", "ACTIVE", "STANDBY", "CAPACITY"], ...rows]);
-  return `${workers}\n\nLeader: ${leader}, in term ${term}; ${waiting}.`;
+  const unfit = clusters.flatMap((cluster) => cluster.workers).filter(({ trouble }) => trouble);
+  const troubles = unfit.map(({ name, trouble }) => `\nworker ${name} is unfit: ${trouble}.`);
+  return `${workers}\n\nLeader: ${leader}, in term ${term}; ${waiting}.${troubles.join("")}`;
 }
 
 function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {

@@ -1,16 +1,10 @@
-import { context, metrics, propagation, trace } from "@opentelemetry/api";
+import { metrics } from "@opentelemetry/api";
 import { PrometheusExporter, PrometheusSerializer } from "@opentelemetry/exporter-prometheus";
-import {
-  detectResources,
-  envDetector,
-  resourceFromAttributes,
-  type Resource,
-} from "@opentelemetry/resources";
+import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import {
   AggregationTemporality,
   InstrumentType,
   MeterProvider,
-  PeriodicExportingMetricReader,
   type IMetricReader,
 } from "@opentelemetry/sdk-metrics";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -32,10 +26,12 @@ export async function startTelemetry(service: string, version: string): Promise<
     detectResources({ detectors: [envDetector] }),
   );
   const prometheus = new PrometheusExporter({ preventServerStart: true });
-  const readers = exportsOtlp("METRICS") ? [prometheus, await otlpReader()] : [prometheus];
+  const readers = exportsOtlp("METRICS")
+    ? [prometheus, (await import("./otlp.js")).otlpReader()]
+    : [prometheus];
   const meters = new MeterProvider({ resource, readers: readers.map(forgettingGauges) });
   metrics.setGlobalMeterProvider(meters);
-  const tracers = exportsOtlp("TRACES") ? await startTracing(resource) : undefined;
+  const tracers = exportsOtlp("TRACES") ? (await import("./otlp.js")).startTracing(resource) : undefined;
   return {
     async metricsText() {
       return new PrometheusSerializer().serialize((await prometheus.collect()).resourceMetrics);
@@ -68,27 +64,4 @@ function exportsOtlp(signal: "METRICS" | "TRACES"): boolean {
     });
   }
   return true;
-}
-
-async function otlpReader(): Promise<IMetricReader> {
-  const { OTLPMetricExporter } = await import("@opentelemetry/exporter-metrics-otlp-proto");
-  const interval = Number(process.env.OTEL_METRIC_EXPORT_INTERVAL);
-  return new PeriodicExportingMetricReader({
-    exporter: new OTLPMetricExporter(),
-    ...(interval > 0 && { exportIntervalMillis: interval }),
-  });
-}
-
-/** Tracking the context slows every promise, so it is on only when spans have somewhere to go. */
-async function startTracing(resource: Resource): Promise<{ shutdown(): Promise<void> }> {
-  const { BasicTracerProvider, BatchSpanProcessor } = await import("@opentelemetry/sdk-trace-base");
-  const { OTLPTraceExporter } = await import("@opentelemetry/exporter-trace-otlp-proto");
-  const { AsyncLocalStorageContextManager } = await import("@opentelemetry/context-async-hooks");
-  const { W3CTraceContextPropagator } = await import("@opentelemetry/core");
-  const spanProcessors = [new BatchSpanProcessor(new OTLPTraceExporter())];
-  const provider = new BasicTracerProvider({ resource, spanProcessors });
-  context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
-  propagation.setGlobalPropagator(new W3CTraceContextPropagator());
-  trace.setGlobalTracerProvider(provider);
-  return provider;
 }

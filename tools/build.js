@@ -5,7 +5,14 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, wri
 import { join, sep } from "node:path";
 
 const INPUTS = ["cli", "lib", "proto", "services"];
-const SETTINGS = ["buf.gen.yaml", "buf.yaml", "package-lock.json", "tsconfig.json", "tools/build.js"];
+const SETTINGS = [
+  "buf.gen.yaml",
+  "buf.yaml",
+  "package-lock.json",
+  "tsconfig.json",
+  "tools/build.js",
+  "tools/bundle.js",
+];
 const STAMP = "dist/.fingerprint";
 
 function filesUnder(folder) {
@@ -32,14 +39,11 @@ if (process.env.npm_config_global === "true" && !existsSync("node_modules")) {
 
 const wanted = fingerprint();
 if (!existsSync(STAMP) || !existsSync("lib/gen") || readFileSync(STAMP, "utf8") !== wanted) {
-  rmSync(STAMP, { force: true });
+  rmSync("dist", { recursive: true, force: true });
   // To stderr, since `npm pack` gives its answer on stdout.
-  execSync("npm run --silent generate && tsc", { stdio: ["ignore", 2, 2] });
-  for (const path of filesUnder("dist")) {
-    const source = path.slice("dist/".length).replace(/\.js$/, ".ts");
-    if (!existsSync(source)) rmSync(path);
-  }
-  const { jsonSchema } = await import("../dist/cli/file/json-schema.js");
+  execSync("npm run --silent generate", { stdio: ["ignore", 2, 2] });
+  await (await import("./bundle.js")).bundle();
+  const { jsonSchema } = await import("../dist/cli/json-schema.js");
   writeFileSync("dist/pipeline-file.schema.json", `${JSON.stringify(jsonSchema(), null, 2)}\n`);
   chmodSync("dist/cli/main.js", 0o755);
   writeFileSync(STAMP, wanted);

@@ -17,8 +17,9 @@ export async function pause({ args: [id], api, output }: ClientInvocation): Prom
     if (pipelines.every((report) => report.pipeline !== id || isIdle(report))) {
       return output.result({ pipeline: id, paused: true }, `pipeline ${id} is paused`);
     }
-    if (coordinator_error) {
-      const message = `pipeline ${id} was told to pause, and no coordinator can confirm it: ${coordinator_error}`;
+    if (pipelines.some((report) => report.pipeline === id && report.state === "unknown")) {
+      const cause = coordinator_error ?? "its worker does not answer";
+      const message = `pipeline ${id} was told to pause, and may still be writing: ${cause}`;
       throw new RowbridgeError("unavailable", message, { remedy });
     }
   }

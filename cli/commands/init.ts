@@ -1,8 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { messageOf, RowbridgeError } from "../../lib/errors.js";
 import type { Output } from "../output.js";
+import { SCHEMA_URL } from "../settings.js";
 
-const STARTER = `# yaml-language-server: $schema=${new URL("../../pipeline-file.schema.json", import.meta.url).href}
+const STARTER = `# yaml-language-server: $schema=${SCHEMA_URL}
 
 connections:
   # Keep a password out of the file: mysql://cdc:\${env:SHOP_PASSWORD}@db1:3306

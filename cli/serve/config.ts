@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Kysely } from "kysely";
 import { parseConnectionUrl, type Endpoint } from "../../lib/connection-url.js";
-import { atField, hasCode, invalidField } from "../../lib/errors.js";
+import { atField, hasCode, invalidField, RowbridgeError } from "../../lib/errors.js";
 import { observe } from "../../lib/gauges.js";
 import { ConfigServiceDefinition } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { Membership, newMemberId, PATHS } from "../../lib/zookeeper/registry.js";
+import { Directory, Membership, newMemberId, PATHS } from "../../lib/zookeeper/registry.js";
 import { configService } from "../../services/config/config-service.js";
 import { openMysqlStore } from "../../services/config/store/mysql.js";
 import type { Tables } from "../../services/config/store/tables.js";
@@ -26,15 +26,28 @@ export async function configRole(flags: ConfigFlags, context: RoleContext): Prom
   // Which files may be read is each worker's to say.
   const policy = { secretKey, allowsFile: () => true, isGuarded: flags.token !== undefined };
   const { service, store, identify } = configService({ ...policy, db, peers });
+  const storeId = await store.identity();
   observe("rowbridge.store_up", "1 while the config store answers", () => [
     [Number(store.outage === undefined)],
   ]);
   return {
     identify,
-    mount: (server) => server.add(ConfigServiceDefinition, service, "any"),
-    work(registration) {
-      new Membership(session, { folder: PATHS.config(session), id: newMemberId() }, registration);
-      return store.poll(signal);
+    mount(server) {
+      server.add(ConfigServiceDefinition, service, "any");
+      store.changes.listen(
+        () => server.setServing(ConfigServiceDefinition, store.outage === undefined),
+        signal,
+      );
+    },
+    async work(registration) {
+      const polling = store.poll(signal);
+      await requireSameStore(storeId, context);
+      new Membership(
+        session,
+        { folder: PATHS.config(session), id: newMemberId() },
+        { ...registration, store: storeId },
+      );
+      await polling;
     },
     troubles: () => (store.outage === undefined ? [] : [store.outage]),
     close: () => db.destroy(),
@@ -63,5 +76,29 @@ async function waitForStore(endpoint: Endpoint, { log, signal }: RoleContext): P
       if (error.message !== reported) log.warn({ cause: error.message }, "waiting for the store");
       reported = error.message;
     }
+  }
+}
+
+/** A mistyped URL makes an empty store, and workers that watched it would stop every pipeline. */
+async function requireSameStore(id: string, { session, sessionMs, signal }: RoleContext): Promise<void> {
+  const replicas = Directory.watch(session, PATHS.config(session));
+  await replicas.changes.until(() => replicas.isKnown, signal);
+  const stranger = (): string | undefined =>
+    [...replicas.members.values()].find(({ store }) => store !== id)?.name;
+  // The node of a replica that has just died is still there.
+  for (
+    const end = Date.now() + 2 * sessionMs;
+    stranger() !== undefined;
+    await sleep(STORE_RETRY_MS, undefined, { signal })
+  ) {
+    if (Date.now() < end) continue;
+    throw new RowbridgeError(
+      "misconfigured",
+      `config service ${stranger()} has another store than this one`,
+      {
+        remedy:
+          "Give every config service the same --store, or give this installation another root in --zookeeper.",
+      },
+    );
   }
 }

@@ -22,6 +22,6 @@ export function coordinatorRole(flags: CoordinatorFlags, { session, peers, log, 
       void new Election(session, { namespace, registration, lead: (term) => coordinator.lead(term) }).run();
       await following;
     },
-    troubles: () => (coordinator.isConfigured ? [] : ["no config service has answered yet"]),
+    troubles: () => (coordinator.isWatching ? [] : ["no config service answers"]),
   };
 }

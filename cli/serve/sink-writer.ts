@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { existsSync, realpathSync } from "node:fs";
 import { delimiter, join, resolve, sep } from "node:path";
 import { invalidField } from "../../lib/errors.js";
+import type { Registration } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import { SinkWriterServiceDefinition } from "../../lib/gen/rowbridge/sinkwriter/v1/sinkwriter.js";
 import type { FilePolicy } from "../../lib/resource-checks.js";
 import { ID, ID_RULE } from "../../lib/resource-names.js";
@@ -36,25 +37,27 @@ export function sinkWriterRole(
   const id = newMemberId();
   // One second less, since the server counts from a lane's last statement and not from its last heartbeat.
   const lockSeconds = Math.max(1, Math.floor(sessionMs / 1000) - 1);
-  const worker = new Worker({ ...access, id, namespace, peers, connectors, lockSeconds, log });
+  const worker = new Worker({ ...access, id, namespace, cluster, peers, connectors, lockSeconds, log });
   return {
     mount: (server) => server.add(SinkWriterServiceDefinition, sinkWriterService(access, connectors)),
     async work(own) {
       const stopping = new AbortController();
       const working = worker.run(stopping.signal);
       try {
-        // Pipelines must not be placed on a worker that can't read them.
+        // Pipelines must not be placed on a worker that has never heard of them.
         await worker.news.until(() => worker.isConfigured, signal);
-        const registration = { ...own, capacity, cluster, choseCluster: cluster !== "" };
+        const latest = (): Partial<Registration> => ({
+          cluster: worker.assignment.cluster || cluster,
+          drained: worker.assignment.drained,
+          trouble: worker.trouble,
+        });
+        const registration = { ...own, ...latest(), capacity, choseCluster: cluster !== "" };
         const membership = new Membership(
           session,
           { folder: PATHS.workers(session, namespace), id },
           registration,
         );
-        worker.news.listen(
-          () => membership.update({ cluster: worker.assignment.cluster || cluster }),
-          signal,
-        );
+        worker.news.listen(() => membership.update(latest()), signal);
         if (!signal.aborted) await once(signal, "abort");
         log.info("handing over");
         await worker
@@ -65,7 +68,7 @@ export function sinkWriterRole(
         await working;
       }
     },
-    troubles: () => (worker.isConfigured ? [] : ["no config service has answered yet"]),
+    troubles: () => [worker.trouble, worker.isWatching ? "" : "no config service answers"].filter(Boolean),
   };
 }
 

@@ -1,4 +1,4 @@
-import { connectivityState, logVerbosity, setLogVerbosity } from "@grpc/grpc-js";
+import { logVerbosity, setLogVerbosity } from "@grpc/grpc-js";
 import {
   ClientError,
   createChannel,
@@ -10,6 +10,7 @@ import {
   type ClientMiddleware,
   type CompatServiceDefinition,
 } from "nice-grpc";
+import { HealthDefinition } from "nice-grpc-server-health";
 import { RowbridgeError } from "../errors.js";
 import { channelCredentials, type TlsSettings } from "../tls.js";
 import { AUTHOR_HEADER } from "./caller.js";
@@ -17,7 +18,8 @@ import { decodeError } from "./rich-errors.js";
 
 /** Room for a parked row with both images of a 20 MB value. */
 export const MAX_MESSAGE_BYTES = 64 * 1024 * 1024;
-const CONNECT_MS = 2000;
+const HEALTH_MS = 2000;
+const SERVING = 1;
 
 // The library would print errors that it also throws, and not as JSON.
 if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
@@ -77,15 +79,15 @@ export class Peer {
     return this.clients.get(service) as Client<Service>;
   }
 
-  async isReachable(): Promise<boolean> {
-    const { channel } = this;
-    for (const deadline = Date.now() + CONNECT_MS; !this.isClosed;) {
-      const state = channel.getConnectivityState(true);
-      if (state === connectivityState.READY) return true;
-      if (state === connectivityState.TRANSIENT_FAILURE) break;
-      if (await new Promise((changed) => channel.watchConnectivityState(state, deadline, changed))) break;
-    }
-    return false;
+  async serves({ fullName }: { fullName: string }): Promise<boolean> {
+    const check = this.client(HealthDefinition).check(
+      { service: fullName },
+      { signal: AbortSignal.timeout(HEALTH_MS) },
+    );
+    return check.then(
+      ({ status }) => status === SERVING,
+      () => false,
+    );
   }
 
   /** Calls under way fail as `unavailable`. */
@@ -128,16 +130,16 @@ export class Peer {
   }
 }
 
-/** If none of the others is reachable, it gives the last, whose call will say why. */
-export async function firstReachable<T>(
-  candidates: readonly T[],
-  open: (candidate: T) => Peer,
-): Promise<Peer> {
-  for (const candidate of candidates.slice(0, -1)) {
-    const peer = open(candidate);
-    if (await peer.isReachable()) return peer;
+/** If none of the others serves, it gives the last, whose call will say why. */
+export async function firstServing<Service extends CompatServiceDefinition & { fullName: string }>(
+  service: Service,
+  candidates: readonly (() => Peer)[],
+): Promise<Client<Service>> {
+  for (const open of candidates.slice(0, -1)) {
+    const peer = open();
+    if (await peer.serves(service)) return peer.client(service);
   }
-  return open(candidates.at(-1)!);
+  return candidates.at(-1)!().client(service);
 }
 
 function transportError(cause: ClientError, address: string, remedy: string | undefined): RowbridgeError {

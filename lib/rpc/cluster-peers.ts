@@ -13,7 +13,7 @@ import {
 import { idOf, namespaceFlag } from "../resource-names.js";
 import { Directory, PATHS } from "../zookeeper/registry.js";
 import type { Session } from "../zookeeper/session.js";
-import { firstReachable, Peer, type PeerOptions } from "./client.js";
+import { firstServing, Peer, type PeerOptions } from "./client.js";
 import type { Peers } from "./peers.js";
 
 type Member = [node: string, registration: Registration];
@@ -36,31 +36,31 @@ export class ClusterPeers implements Peers {
   ) {}
 
   async config(): Promise<ConfigServiceClient> {
-    const peer = await this.find(PATHS.config(this.session), {
+    const candidates = await this.find(PATHS.config(this.session), {
       choose: ({ members }) => [...members],
       missing: "no config service is running",
       command: "serve config",
     });
-    return peer.client(ConfigServiceDefinition);
+    return firstServing(ConfigServiceDefinition, candidates);
   }
 
   async coordinator(namespace: string): Promise<CoordinatorServiceClient> {
-    const peer = await this.find(PATHS.coordinators(this.session, namespace), {
+    const candidates = await this.find(PATHS.coordinators(this.session, namespace), {
       choose: (directory) => directory.inQueueOrder().slice(0, 1),
       missing: `namespace ${idOf(namespace)} has no coordinator`,
       command: `serve coordinator${namespaceFlag(namespace)}`,
     });
-    return peer.client(CoordinatorServiceDefinition);
+    return firstServing(CoordinatorServiceDefinition, candidates);
   }
 
   async sinkWriter(namespace: string, cluster?: string): Promise<SinkWriterServiceClient> {
-    const peer = await this.find(PATHS.workers(this.session, namespace), {
+    const candidates = await this.find(PATHS.workers(this.session, namespace), {
       choose: ({ members }) =>
         [...members].filter(([, worker]) => (cluster ?? worker.cluster) === worker.cluster),
       missing: `${cluster ? `cluster ${cluster}` : `namespace ${idOf(namespace)}`} has no worker`,
       command: `serve sink-writer${namespaceFlag(namespace)}`,
     });
-    return peer.client(SinkWriterServiceDefinition);
+    return firstServing(SinkWriterServiceDefinition, candidates);
   }
 
   close(): void {
@@ -75,7 +75,7 @@ export class ClusterPeers implements Peers {
       missing,
       command,
     }: { choose: (directory: Directory) => Member[]; missing: string; command: string },
-  ): Promise<Peer> {
+  ): Promise<(() => Peer)[]> {
     const { directory, peers } = this.folder(path);
     await directory.known();
     const members = choose(directory);
@@ -92,7 +92,9 @@ export class ClusterPeers implements Peers {
       if (!peers.has(node)) peers.set(node, new Peer(address, this.options));
       return peers.get(node)!;
     };
-    return firstReachable([...members.slice(first), ...members.slice(0, first)], open);
+    const inTurn = [...members.slice(first), ...members.slice(0, first)];
+    inTurn.sort(([, a], [, b]) => Number(a.trouble !== "") - Number(b.trouble !== ""));
+    return inTurn.map((member) => () => open(member));
   }
 
   private folder(path: string): Folder {

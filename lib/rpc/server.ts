@@ -66,6 +66,11 @@ export class RpcServer {
     this.health.setStatus("healthy", service.fullName);
   }
 
+  /** Health for the empty name speaks only for the process. */
+  setServing({ fullName }: Service, isServing: boolean): void {
+    this.health.setStatus(isServing ? "healthy" : "unhealthy", fullName);
+  }
+
   /** Gives the port. It may be called again after a failure. */
   listen(address: Address): Promise<number> {
     return this.server.listen(formatAddress(address), serverCredentials(this.options.tls));

@@ -219,7 +219,8 @@ export class Link {
       this.pending.add(reject);
       start((error, result) => {
         this.pending.delete(reject);
-        if (error) reject(error);
+        // The library's Exception extends Error, which its types leave out.
+        if (error instanceof Error) reject(error);
         else resolve(result);
       });
     });

@@ -50,7 +50,7 @@ export function configService(options: ConfigOptions): Config {
   const revisions = new RevisionStore(db);
   const resources = new Resources(store, options);
   const service: ConfigService = {
-    ...namespaceMethods(resources, store),
+    ...namespaceMethods(resources, store, peers),
     ...clusterMethods(resources, peers),
     ...tokenMethods(resources, options),
     ...connectionMethods(new StandardMethods(CONNECTIONS, resources)),
@@ -86,6 +86,7 @@ export function configService(options: ConfigOptions): Config {
             : connections,
           pipelines: [...namespace.pipelines.values()],
           clusters: [...namespace.clusters.values()],
+          version: namespace.version,
         };
       }
     },

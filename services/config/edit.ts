@@ -4,7 +4,6 @@ import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { Action, Revision, type Change, type Difference } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { Cluster, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { checkpointName } from "../../lib/pipelines.js";
 import { connectionFaults, pipelineFaults, type FilePolicy } from "../../lib/resource-checks.js";
 import { collectionOf, DEFAULT_CLUSTER, idOf, type Collection } from "../../lib/resource-names.js";
 import type { SecretKey } from "../../lib/secret-key.js";
@@ -141,20 +140,6 @@ export class Edit {
         if (user) this.findings.push({ field: collection, message, warning: true });
         else this.delete(name);
       }
-    }
-  }
-
-  /** Two pipelines on one checkpoint would fence each other out, and each skip the other's stretch of the log. */
-  refuseSharedCheckpoints(): void {
-    const holders = new Map<string, string>();
-    for (const [name, pipeline] of this.draft.pipelines) {
-      const checkpoint = checkpointName(pipeline);
-      const holder = holders.get(checkpoint);
-      holders.set(checkpoint, name);
-      if (holder === undefined) continue;
-      const [given, other] = this.fields.has(name) ? [name, holder] : [holder, name];
-      const message = `${labelOf(other)} has the checkpoint ${checkpoint} too`;
-      this.findings.push({ field: `${this.fields.get(given)}.checkpoint`, message });
     }
   }
 

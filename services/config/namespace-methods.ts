@@ -8,18 +8,24 @@ import {
   resourceName,
 } from "../../lib/resource-names.js";
 import { requireAdmin } from "../../lib/rpc/caller.js";
+import type { Peers } from "../../lib/rpc/peers.js";
 import { compileFilter } from "./filter.js";
 import type { Methods } from "./methods.js";
 import { labelOf, newEtag, requireEtag, type Namespace } from "./namespace.js";
 import { pageOf } from "./paging.js";
 import type { Resources } from "./resources.js";
+import { askPlacement } from "./status.js";
 import { ParkedStore } from "./store/parked-store.js";
 import type { ResourceStore } from "./store/resource-store.js";
 import { applyMask } from "./update-mask.js";
 
 const MAX_DESCRIPTION_LENGTH = 4096;
 
-export function namespaceMethods(resources: Resources, store: ResourceStore): Methods<"Namespace"> {
+export function namespaceMethods(
+  resources: Resources,
+  store: ResourceStore,
+  peers: Pick<Peers, "coordinator">,
+): Methods<"Namespace"> {
   return {
     async getNamespace({ name }, call) {
       return (await resources.read(call, requireNamespace(name, "name"))).resource;
@@ -64,6 +70,13 @@ export function namespaceMethods(resources: Resources, store: ResourceStore): Me
       requireAdmin(caller);
       if (requireNamespace(name, "name") === DEFAULT_NAMESPACE) {
         throw new RowbridgeError("conflict", "the default namespace can't be deleted");
+      }
+      await store.read(name);
+      const leader = (await askPlacement(peers, name)).placement?.leadership?.leader;
+      if (leader !== undefined) {
+        throw new RowbridgeError("conflict", `namespace ${idOf(name)} is in use by coordinator ${leader}`, {
+          remedy: "Stop its coordinators and workers first.",
+        });
       }
       await store.delete(name, async (contents, db) => {
         requireEtag(name, etag, contents.resource.etag);

@@ -42,14 +42,17 @@ export class Namespace {
   /** The revisions that a draft's changes have made. */
   readonly journal: Revision[] = [];
 
-  private constructor(public resource: NamespaceResource) {}
+  private constructor(
+    public resource: NamespaceResource,
+    readonly version: string,
+  ) {}
 
   /** Each collection is in the order of its names. */
   static of(
-    resource: NamespaceResource,
+    { resource, version }: Pick<Namespace, "resource" | "version">,
     entries: readonly { name: string; collection: string; entry: Owned<object> }[],
   ): Namespace {
-    const namespace = new Namespace(resource);
+    const namespace = new Namespace(resource, version);
     const name = resourceName(resource.name, "clusters", DEFAULT_CLUSTER);
     const entry = { ...Cluster.create({ name, etag: "first" }), owner: "" };
     const all = [{ name, collection: "clusters", entry }, ...entries];
@@ -62,7 +65,7 @@ export class Namespace {
   }
 
   copy(): Namespace {
-    const copy = new Namespace(this.resource);
+    const copy = new Namespace(this.resource, this.version);
     for (const collection of Object.keys(CODECS) as Collection[]) {
       for (const [name, entry] of this[collection]) copy.entries(collection).set(name, entry);
     }

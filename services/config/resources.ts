@@ -2,6 +2,7 @@ import type { Finding } from "../../lib/errors.js";
 import { refuseFaults } from "../../lib/findings.js";
 import { requireRole, type CallerContext } from "../../lib/rpc/caller.js";
 import type { Peers } from "../../lib/rpc/peers.js";
+import { borrowedCheckpoints, sharedCheckpoints } from "./checkpoint-names.js";
 import { Edit, type EditPolicy } from "./edit.js";
 import { checkLive } from "./live-check.js";
 import type { Namespace } from "./namespace.js";
@@ -46,11 +47,11 @@ export class Resources {
     const attempt = (draft: Namespace): Edit => {
       const edit = new Edit(draft, { ...this.options, author: caller.name });
       change(edit);
-      edit.refuseSharedCheckpoints();
-      refuseFaults(edit.findings);
+      refuseFaults([...edit.findings, ...sharedCheckpoints(edit)]);
       return edit;
     };
     const trial = attempt((await this.read(call, request.namespace, "write")).copy());
+    refuseFaults(await borrowedCheckpoints(trial, this.store));
     const warnings = [
       ...trial.findings,
       ...(await checkLive(trial, { ...request, signal, peers: this.options.peers })),

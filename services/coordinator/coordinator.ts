@@ -27,6 +27,8 @@ export interface CoordinatorOptions {
 export class Coordinator implements CoordinatorServiceImplementation {
   /** Tells of each message from the config service. */
   readonly news = new Changes();
+  /** A config service is sending it each change. */
+  isWatching = false;
   private config: WatchResponse | undefined;
   private leader: Leader | undefined;
 
@@ -48,9 +50,15 @@ export class Coordinator implements CoordinatorServiceImplementation {
         peer: "config",
         open: async (signal) => (await peers.config()).watch({ parent: namespace }, { signal }),
         receive: (config) => {
-          this.config = config;
+          [this.config, this.isWatching] = [config, true];
           this.leader?.want(wantedOf(config, this.leader.term));
           this.news.notify();
+        },
+        lost: () => {
+          this.isWatching = false;
+          const { leader } = this;
+          // It is the one that is cut off, so a standby may know more.
+          if (leader?.isAlone && leader.term.leadership().standbys.length > 0) leader.term.resign();
         },
       },
       signal,
@@ -102,7 +110,7 @@ export class Coordinator implements CoordinatorServiceImplementation {
   }
 }
 
-function wantedOf({ clusters, pipelines }: WatchResponse, { isEmbedded }: Term): Wanted {
+function wantedOf({ version, clusters, pipelines }: WatchResponse, { isEmbedded }: Term): Wanted {
   const demands = pipelines.filter(shouldRun).map((pipeline) => ({
     id: idOf(pipeline.name),
     cluster: isEmbedded ? DEFAULT_CLUSTER : clusterOf(pipeline),
@@ -111,6 +119,7 @@ function wantedOf({ clusters, pipelines }: WatchResponse, { isEmbedded }: Term):
     standby: instancesOf(pipeline) - 1,
   }));
   return {
+    version,
     clusters: clusters.map(({ name }) => idOf(name)),
     demands: new Map(demands.map((demand) => [demand.id, demand])),
   };

@@ -85,6 +85,8 @@ export class Election {
         const [leader = "", ...standbys] = queue.inQueueOrder().map(([, { name }]) => name);
         return { leader, term: term.version, standbys };
       },
+      resign: () =>
+        void link.remove(`${PATHS.coordinators(session, candidate.namespace)}/${node}`).catch(() => {}),
       async save(worker, assignment) {
         const path = `${folder}/${worker}`;
         const edit: Edit = assignment

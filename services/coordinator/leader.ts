@@ -18,6 +18,7 @@ const REATTACH_MS = 2000;
 
 /** What the config service wants of a namespace. */
 export interface Wanted {
+  readonly version: string;
   readonly clusters: readonly string[];
   /** The pipelines that should run, by id. */
   readonly demands: ReadonlyMap<string, Demand>;
@@ -40,6 +41,12 @@ export class Leader {
     this.handover = new Handover(!term.isEmbedded);
     for (const [id, assignment] of term.inherited)
       this.members.set(id, new Member(id, this.deadline(), assignment));
+  }
+
+  /** Every worker has had changes that this leader has not, or the reverse. */
+  get isAlone(): boolean {
+    const live = [...this.members.values()].filter(({ isLive }) => isLive);
+    return live.length > 0 && live.every(({ isOutOfStep }) => isOutOfStep);
   }
 
   want(wanted: Wanted): void {
@@ -132,6 +139,7 @@ export class Leader {
     const now = performance.now();
     for (const member of this.members.values()) {
       if (now - last > STALL_MS) member.deadline += now - last;
+      if (member.compareConfig(this.wanted.version, now, this.term.silenceMs)) this.causes.notify();
       if (!member.isHeard || now < member.deadline) continue;
       member.isHeard = false;
       this.log.warn({ worker: member.registration.name }, "lost a worker, which no longer reports");
@@ -143,7 +151,12 @@ export class Leader {
 
   private noteRegistrations(): void {
     const registered = this.term.workers.members;
-    for (const [id, registration] of registered) this.member(id).registration = registration;
+    for (const [id, registration] of registered) {
+      const member = this.member(id);
+      member.registration = registration;
+      // One that was away for long has been forgotten.
+      if (!member.assignment) member.isDrained ||= registration.drained;
+    }
     for (const member of this.members.values()) {
       if (member.isRegistered === registered.has(member.id)) continue;
       member.isRegistered = !member.isRegistered;
@@ -185,6 +198,9 @@ export class Leader {
       if (member.isRegistered && member.cluster === "")
         member.cluster = neediestCluster(wanted.clusters, demands, hosts());
     }
+    const fit = members.filter(({ isLive, isDraining, trouble }) => isLive && !isDraining && trouble === "");
+    const served = new Set(fit.map(({ cluster }) => cluster));
+    for (const member of members) member.isPassedOver = member.trouble !== "" && served.has(member.cluster);
     if (this.placedFor?.wanted === wanted && isDeepStrictEqual(this.placedFor.hosts, hosts())) return;
 
     // Staying where it runs is the cheapest, even if an earlier placement meant to move it.

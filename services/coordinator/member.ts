@@ -18,6 +18,12 @@ export class Member {
   /** An operator has asked for it. */
   isDrained: boolean;
   isLeaving = false;
+  /** What it last had from a config service, and since when that has differed from the leader's. */
+  config: { version: string; differsSince?: number } | undefined;
+  /** It has differed for longer than a change takes to arrive. */
+  isOutOfStep = false;
+  /** It has a trouble, and its cluster has a worker with none. */
+  isPassedOver = false;
   /** It is drained or leaving, and all that could move has moved. */
   isReleased = false;
   /** Ends its present stream. */
@@ -52,7 +58,13 @@ export class Member {
   }
 
   get takesPipelines(): boolean {
-    return this.isLive && !this.isDraining;
+    return this.isLive && !this.isDraining && !this.isPassedOver;
+  }
+
+  get trouble(): string {
+    return (
+      this.registration.trouble || (this.isOutOfStep ? "it and the leader have different configurations" : "")
+    );
   }
 
   /** Pipelines that it has no grant for, and may still be writing. */
@@ -66,11 +78,20 @@ export class Member {
     return lane?.grant === this.grants.get(pipeline) ? lane : undefined;
   }
 
-  hear({ lanes, assignmentVersion, leaving }: AttachRequest): void {
+  hear({ lanes, assignmentVersion, leaving, configVersion }: AttachRequest): void {
     this.lanes = new Map(lanes.map((lane) => [idOf(lane.pipeline), lane]));
     this.isLeaving = leaving;
+    if (configVersion !== this.config?.version) this.config = { version: configVersion };
     this.isHeard = true;
     if (assignmentVersion === this.assignment?.version) this.revoked.clear();
+  }
+
+  /** Tells whether `isOutOfStep` has changed. */
+  compareConfig(version: string, now: number, patienceMs: number): boolean {
+    const { config, isOutOfStep } = this;
+    if (config) config.differsSince = config.version === version ? undefined : (config.differsSince ?? now);
+    this.isOutOfStep = now - (config?.differsSince ?? now) > patienceMs;
+    return this.isOutOfStep !== isOutOfStep;
   }
 
   /** The assignment has been stored. */

@@ -1,4 +1,6 @@
 import {
+  LaneState,
+  LaneStatus,
   WorkerState,
   type ClusterStatus,
   type WorkerStatus,
@@ -39,9 +41,12 @@ export function placementReport(
       const lane = member.laneOf(id);
       if (lane) entry(id).lanes.push(lane);
     }
-    // A pipeline is not at rest until its last lane has ended.
-    for (const [id, lane] of isHeard ? member.lanes : []) {
-      if (!placement.has(id) && !member.laneOf(id)) entry(id).lanes.push(lane);
+    // A pipeline is not at rest until its last lane has ended. That of a frozen worker may yet wake.
+    for (const [id, lane] of isHeard || member.stream ? member.lanes : []) {
+      if (placement.has(id) || (isHeard && member.laneOf(id))) continue;
+      entry(id).lanes.push(
+        isHeard ? lane : { ...lane, status: LaneStatus.create({ state: LaneState.UNKNOWN }) },
+      );
     }
     if (cluster === "" || !(member.isRegistered || (isHeard && member.stream))) continue;
     if (!clusters.has(cluster)) clusters.set(cluster, { cluster, workers: [] });
@@ -58,5 +63,14 @@ function workerStatus(member: Member, standby: number): WorkerStatus {
   const { name, address, capacity, choseCluster } = member.registration;
   const drainState = member.isReleased ? WorkerState.DRAINED : WorkerState.DRAINING;
   const state = !member.isLive ? WorkerState.LOST : member.isDraining ? drainState : WorkerState.READY;
-  return { name, address, state, capacity, active: member.grants.size, standby, choseCluster };
+  return {
+    name,
+    address,
+    state,
+    capacity,
+    active: member.grants.size,
+    standby,
+    choseCluster,
+    trouble: member.trouble,
+  };
 }

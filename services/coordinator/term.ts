@@ -16,6 +16,8 @@ export interface Term {
   /** The registered workers, by id. */
   readonly workers: { readonly members: ReadonlyMap<string, Registration>; readonly changes: Changes };
   leadership(): Leadership;
+  /** Ends the term, and goes to the back of the queue. */
+  resign(): void;
   /** Fails, and stores nothing, once a later term has begun. */
   save(worker: string, assignment: Assignment | undefined): Promise<void>;
 }
@@ -36,6 +38,7 @@ export function embeddedTerm(worker: string, address: string, signal: AbortSigna
     inherited: new Map(),
     workers: { members: new Map([[worker, registration]]), changes: new Changes() },
     leadership: () => ({ leader: address, term: 0, standbys: [] }),
+    resign: () => {},
     save: () => Promise.resolve(),
   };
 }

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { get } from "node:http";
-import { createFileRegistry, fromBinary } from "@bufbuild/protobuf";
-import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
+import { create, createFileRegistry, fromBinary } from "@bufbuild/protobuf";
+import { FileDescriptorProtoSchema, FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
 import { createChannel, createClient, Status } from "nice-grpc";
 import { HealthDefinition } from "nice-grpc-server-health";
 import { ServerReflectionService } from "nice-grpc-server-reflection";
@@ -67,7 +67,9 @@ test("reflection lists each service, and gives every file that its description n
       for (const name of dependency)
         files.set(name, await file((request) => request.setFileByFilename(name)));
     }
-    expect(createFileRegistry(root, (name) => files.get(name)).get(symbol)).toBeDefined();
+    const withImports = (name) => [...files.get(name).dependency.flatMap(withImports), files.get(name)];
+    const set = create(FileDescriptorSetSchema, { file: [...new Set(withImports(root.name))] });
+    expect(createFileRegistry(set).get(symbol)).toBeDefined();
   }
 });
 

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { State } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { Cluster } from "../../tools/servers/cluster.js";
+import { startMysql } from "../../tools/servers/mysql.js";
 import { scratchFolder } from "../../tools/servers/process.js";
 import { startZooKeeper } from "../../tools/servers/zookeeper.js";
 import { pipelineFile, rowbridge } from "../support/rowbridge.js";
-import { eventually, Scene, useServers } from "../support/scene.js";
+import { eventually, forThisTest, Scene, useServers } from "../support/scene.js";
 
 const T =
   "CREATE TABLE t (id INT PRIMARY KEY, v INT, w INT); INSERT INTO t VALUES (1, 10, 0), (2, 20, 0), (3, 30, 0)";
@@ -230,9 +231,12 @@ test("pipelines move from `run` by export and apply, and carry on from their che
   await expectCarriedOn("default", 4);
 
   const kept = pipelineFile(await succeed("export", "--keep-checkpoints"));
+  await succeed("create", "namespace", "prod");
+  expect((await command("apply", kept, "--namespace", "prod")).stderr).toContain(
+    "namespace default writes to this target",
+  );
   for (const id of [scene.cache, scene.mirror])
     await cluster.config.deletePipeline({ name: `namespaces/default/pipelines/${id}` });
-  await succeed("create", "namespace", "prod");
   await cluster.waitFor(({ clusters }) => clusters[0]!.workers.every(({ active }) => active === 0));
   await scene.source("DELETE FROM t WHERE id = 2");
   await succeed("apply", kept, "--namespace", "prod");
@@ -242,6 +246,9 @@ test("pipelines move from `run` by export and apply, and carry on from their che
     cluster.add("sink-writer", "--namespace", "prod"),
   ]);
   await expectCarriedOn("prod", 5);
+  await expect(cluster.config.deleteNamespace({ name: "namespaces/prod" })).rejects.toThrow(
+    "in use by coordinator",
+  );
   expect(await cluster.status()).toMatchObject({
     pipelines: [],
     clusters: [{ workers: [{ active: 0 }, { active: 0 }] }],
@@ -249,6 +256,15 @@ test("pipelines move from `run` by export and apply, and carry on from their che
   expect(
     await succeed("list", "pipelines", "--namespace", "prod", "--filter", "target.kind = redis"),
   ).toMatch(new RegExp(`^NAME .*\\n${scene.cache} +published +source +redis +2 +default +1\\n$`));
+});
+
+test("a config service with another store than the others exits, and is never asked", async () => {
+  const other = await forThisTest(startMysql());
+  const flags = ["--zookeeper", zookeeper.address, "--listen", "0", "--http", "0", "--session-timeout", "1s"];
+  expect(await rowbridge(["serve", "config", "--store", `${other.url}/typo`, ...flags])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("has another store than this one"),
+  });
 });
 
 test.each([

@@ -146,6 +146,27 @@ test("a planted password is in no reply, log, span, metric, ZooKeeper node or st
     pipelines: { p: { source: { connection: "shop" }, target: { connection: "cache" }, rules } },
   });
   const seen: unknown[] = [await cluster.apply(file(MARK)), await cluster.settled()];
+  const keyless = await new Cluster({
+    ...cluster.settings,
+    env: { ...cluster.settings.env, ROWBRIDGE_SECRET_KEY: "" },
+  }).add("sink-writer", "--name", "keyless");
+  const { clusters } = await cluster.waitFor(({ clusters }) => clusters[0]!.workers.length === 2);
+  expect(clusters[0]!.workers[0]).toMatchObject({
+    name: "keyless",
+    trouble: expect.stringContaining("ROWBRIDGE_SECRET_KEY"),
+  });
+  await cluster.apply({
+    ...file(MARK),
+    pipelines: {
+      ...file(MARK).pipelines,
+      q: { ...file(MARK).pipelines.p, rules: [{ from: "shop.t", redis: { key: "q${id}" } }] },
+    },
+  });
+  const { pipelines } = await cluster.waitFor(({ pipelines }) =>
+    pipelines.every(({ caught_up }) => caught_up),
+  );
+  expect(pipelines.map(({ workers }) => workers)).toEqual([["worker-1"], ["worker-1"]]);
+  await keyless.stop("SIGTERM");
   const refused = await command(["apply", pipelineFile(file(`${MARK}wrong`))]);
   expect(refused.stderr).toContain("Access denied");
   seen.push(refused, await command(["export"]));
@@ -189,7 +210,7 @@ test("a planted password is in no reply, log, span, metric, ZooKeeper node or st
     for (const path of ["/metrics", "/healthz"]) seen.push(await https(httpAddress, path, tls.identity));
   }
   const nodes = await nodesUnder(await linkTo(zookeeper, auth), "/secure");
-  expect(Object.values(nodes).join()).toMatch(/"grants":\{"p"/);
+  expect(Object.values(nodes).join()).toMatch(/"grants":\{"[pq]"/);
   await expect((await linkTo(zookeeper)).read("/secure")).rejects.toThrow("refuses access");
   for (const one of cluster.processes.toReversed()) expect(await one.stop("SIGTERM"), one.output).toBe(0);
   expect(collector.received["/v1/traces"]).toMatch(/ConfigService\/Apply/);

@@ -56,7 +56,12 @@ describe.runIf(HAS_CONDA_TOOLS)("the Helm chart", () => {
       expect(container).toMatchObject({
         image: `rowbridge:${JSON.parse(deployText("../package.json")).version}`,
         startupProbe: probe,
-        readinessProbe: probe,
+        readinessProbe: {
+          grpc: {
+            ...probe.grpc,
+            ...(probe.grpc.port === 7650 && { service: "rowbridge.config.v1.ConfigService" }),
+          },
+        },
         livenessProbe: probe,
         securityContext: { readOnlyRootFilesystem: true },
       });

@@ -1,5 +1,8 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
+import { ConfigServiceDefinition } from "../../lib/gen/rowbridge/config/v1/config.js";
 import type { ServiceProcess } from "../../tools/servers/cluster.js";
+import { freePort, holdsPort } from "../../tools/servers/process.js";
+import { rowbridge } from "../support/rowbridge.js";
 import { proxyTo } from "../support/scene.js";
 import { queryOn } from "../support/tables.js";
 import { linkTo, nodesUnder } from "../support/zookeeper.js";
@@ -213,6 +216,45 @@ test("a deposed leader's late write is refused", async () => {
   await old.stop("SIGTERM");
 });
 
+test.each(["sink-writer", "coordinator"] as const)(
+  "a %s that is cut off from the config services alone does not hold up a change",
+  async (service) => {
+    const { cluster } = rig;
+    const port = await freePort();
+    const proxy = await proxyTo(`tcp://127.0.0.1:${port}`);
+    const config = await cluster.add("config", "--listen", `${port}`, "--advertise", new URL(proxy.url).host);
+    const victim = service === "coordinator" ? await cluster.leader() : await cluster.workerOf("redis");
+    for (const other of rig.up("config")) if (other !== config) await other.stop("SIGTERM");
+    const watching = async (one: ServiceProcess) => (await fetch(`http://${one.httpAddress}/healthz`)).ok;
+    const watchers = [...rig.up("sink-writer"), ...rig.up("coordinator")];
+    await rig.eventually(async () =>
+      expect([proxy.linkCount, await Promise.all(watchers.map(watching))]).toEqual([
+        watchers.length,
+        watchers.map(() => true),
+      ]),
+    );
+    proxy.refusing = true;
+    proxy.cut((clientPort) => holdsPort(victim.child.process.pid!, clientPort));
+
+    await cluster.config.resumePipeline({ name: `${parent}/pipelines/redis` });
+    await cluster.waitFor(({ pipelines, leadership }) =>
+      service === "coordinator"
+        ? leadership && leadership.leader !== victim.name
+        : pipelines.every(({ workers, caught_up }) => caught_up && !workers.includes(victim.name)),
+    );
+    expect(await watching(victim)).toBe(false);
+    await config.stop("SIGTERM");
+  },
+);
+
+test("a pause that a frozen worker has not confirmed is not called done", async () => {
+  const { cluster } = rig;
+  (await cluster.workerOf("redis")).freeze();
+  const { code, stderr } = await rowbridge(["pause", "redis", "--server", cluster.address]);
+  expect([code, stderr]).toEqual([3, expect.stringContaining("may still be writing")]);
+  await cluster.config.resumePipeline({ name: `${parent}/pipelines/redis` });
+});
+
 test("silent links to the source, the store and Redis", async () => {
   const redis = rig.targets.find(({ id }) => id === "redis")!;
   for (const proxy of [rig.sourceProxy, rig.storeProxy, ...redis.proxies]) proxy.silence();
@@ -265,6 +307,9 @@ test("while the store is down, rows flow and a dead worker's pipelines move", as
     code: "unavailable",
     message: expect.stringContaining("the store"),
   });
+  await rig.eventually(async () =>
+    expect(await rig.cluster.peer(rig.cluster.address).serves(ConfigServiceDefinition)).toBe(false),
+  );
   await worker.stop();
   await rig.expectFlowing();
   await rig.store.start();

@@ -1,6 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -39,6 +39,25 @@ export async function freePort(): Promise<number> {
       await new Promise((resolve) => server.close(resolve));
     }
   }
+}
+
+/** Whether a TCP socket of the process has this local port. Only on Linux. */
+export function holdsPort(pid: number, port: number): boolean {
+  const local = `:${port.toString(16).toUpperCase().padStart(4, "0")}`;
+  const sockets = readFileSync("/proc/net/tcp", "utf8")
+    .split("\n")
+    .map((line) => line.trim().split(/ +/));
+  const inodes = sockets
+    .filter((fields) => fields[1]?.endsWith(local))
+    .map((fields) => `socket:[${fields[9]}]`);
+  return readdirSync(`/proc/${pid}/fd`).some((fd) => {
+    try {
+      return inodes.includes(readlinkSync(`/proc/${pid}/fd/${fd}`));
+    } catch {
+      // It has been closed since the listing.
+      return false;
+    }
+  });
 }
 
 /** A child process that ends with this one, and whose last output is kept. */

@@ -38,8 +38,12 @@ export class FaultProxy {
     for (const link of this.links) link.silent = true;
   }
 
-  cut(): void {
-    for (const link of this.links) this.drop(link);
+  get linkCount(): number {
+    return this.links.size;
+  }
+
+  cut(isChosen: (clientPort: number) => boolean = () => true): void {
+    for (const link of this.links) if (isChosen(link.client.remotePort!)) this.drop(link);
   }
 
   async close(): Promise<void> {

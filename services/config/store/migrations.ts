@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { sql, type CreateTableBuilder, type Kysely } from "kysely";
 import { RowbridgeError } from "../../../lib/errors.js";
 import type { Tables } from "./tables.js";
@@ -43,6 +44,11 @@ const MIGRATIONS: readonly ((db: Kysely<Tables>, dialect: Dialect) => Promise<vo
       .addColumn("body", sql`longtext`, (column) => column.notNull())
       .addPrimaryKeyConstraint("revisions_id", ["name", "number"])
       .execute();
+    await table(db, dialect, "store_identity")
+      .addColumn("id", "char(36)", (column) => column.primaryKey())
+      .execute();
+    await db.deleteFrom("store_identity").execute();
+    await db.insertInto("store_identity").values({ id: randomUUID() }).execute();
     const name = "namespaces/default";
     await db.deleteFrom("namespaces").execute();
     await db

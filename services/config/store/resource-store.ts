@@ -16,7 +16,8 @@ const MAX_NAMESPACE_MIB = 32;
 export class ResourceStore {
   /** Why the last poll failed, if it did. */
   outage: string | undefined;
-  private readonly changes = new Changes();
+  /** Tells of each change, and of the start and the end of an outage. */
+  readonly changes = new Changes();
   private readonly cache = new Map<
     string,
     { version: string; loading: Promise<Namespace>; loaded?: Namespace }
@@ -41,14 +42,17 @@ export class ResourceStore {
   /** Yields the namespace at once, and after each change. It fails when the store does. */
   async *watch(namespace: string, signal: AbortSignal): AsyncGenerator<Namespace> {
     let last: Namespace | undefined;
-    for await (const now of this.changes.follow(() => this.read(namespace), signal)) {
+    for await (const outage of this.changes.follow(() => this.outage, signal)) {
+      // At once, so that the watcher turns to another replica.
+      if (outage !== undefined) throw new RowbridgeError("unavailable", outage);
+      const now = await this.read(namespace);
       if (now !== last) yield (last = now);
     }
   }
 
   /** Lets watches see other processes' changes, until the signal. Never rejects. */
   async poll(signal: AbortSignal): Promise<void> {
-    let last = "";
+    let last: string | undefined;
     while (!signal.aborted) {
       let now = "";
       try {
@@ -63,6 +67,10 @@ export class ResourceStore {
       last = now;
       await sleep(POLL_MS, undefined, { signal }).catch(() => {});
     }
+  }
+
+  async identity(): Promise<string> {
+    return (await this.db.selectFrom("store_identity").select("id").executeTakeFirstOrThrow()).id;
   }
 
   /** In the order of their names. */
@@ -160,7 +168,10 @@ async function load(db: Kysely<Tables>, namespace: Tables["namespaces"]): Promis
     collection,
     entry: { ...CODECS[collection as Collection].fromJSON(JSON.parse(body)), owner },
   }));
-  return Namespace.of(NamespaceResource.fromJSON(JSON.parse(namespace.body)), entries);
+  return Namespace.of(
+    { ...namespace, resource: NamespaceResource.fromJSON(JSON.parse(namespace.body)) },
+    entries,
+  );
 }
 
 /** Tells whether anything differed. */

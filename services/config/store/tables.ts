@@ -7,6 +7,8 @@ import type { Generated } from "kysely";
  */
 export interface Tables {
   store_format: { version: number };
+  /** One random row, which tells this store from another. */
+  store_identity: { id: string };
   namespaces: {
     name: string;
     /** New with each change to anything in the namespace. */

@@ -33,6 +33,8 @@ export interface WorkerOptions extends Access {
   /** Unique to this run of this process. */
   readonly id: string;
   readonly namespace: string;
+  /** That which it asks for, if any. */
+  readonly cluster?: string;
   readonly peers: Pick<Peers, "config" | "coordinator">;
   readonly connectors: Connectors;
   /** How long the locks of this process may keep a successor waiting, if it freezes. */
@@ -45,6 +47,10 @@ export class Worker {
   /** Tells of each message from either service. */
   readonly news = new Changes();
   assignment = Assignment.create();
+  /** A config service is sending it each change. */
+  isWatching = false;
+  /** Why any other worker is a better place for a pipeline, or empty. */
+  trouble = "";
   private readonly reports = new Changes();
   private readonly lanes = new LaneSet(
     (pipeline) => this.startLane(pipeline),
@@ -89,9 +95,11 @@ export class Worker {
         peer: "config",
         open: async (signal) => (await peers.config()).watch({ parent: namespace }, { signal }),
         receive: (config) => {
-          this.config = config;
+          [this.config, this.isWatching] = [config, true];
+          this.review(config);
           this.reconcile();
         },
+        lost: () => (this.isWatching = false),
       },
       signal,
       log,
@@ -119,6 +127,19 @@ export class Worker {
       signal,
       log,
     );
+  }
+
+  private review({ connections, clusters }: WatchResponse): void {
+    const { secretKey, cluster, log } = this.options;
+    const sealed = connections.filter(({ sealedPassword }) => sealedPassword.length > 0);
+    let trouble = "";
+    if (sealed.length > 0 && sealed.every((one) => secretKey.open(one) === undefined)) {
+      trouble = "its ROWBRIDGE_SECRET_KEY is missing, or opens none of the passwords";
+    } else if (cluster && !clusters.some(({ name }) => idOf(name) === cluster)) {
+      trouble = `there is no cluster ${cluster}, which its --cluster names`;
+    }
+    if (trouble !== "" && trouble !== this.trouble) log.warn(`this worker is unfit: ${trouble}`);
+    this.trouble = trouble;
   }
 
   private reconcile(): void {
@@ -154,6 +175,7 @@ export class Worker {
       lanes: this.lanes.list().map((lane) => ({ ...lane, status: statusMessage(lane.status) })),
       assignmentVersion: this.assignment.version,
       leaving: this.isLeaving,
+      configVersion: this.config?.version ?? "",
     });
     for await (const request of this.reports.follow(report, signal)) {
       yield request;

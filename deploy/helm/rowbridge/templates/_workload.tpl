@@ -20,6 +20,9 @@ has to be changed for Kubernetes ends in a hash, so that it stays distinct.
 {{- define "rowbridge.probe" -}}
 {{ if .root.Values.tls.existingSecret }}tcpSocket{{ else }}grpc{{ end }}:
   port: {{ .port }}
+  {{- if and .ready (not .root.Values.tls.existingSecret) }}
+  service: {{ .ready }}
+  {{- end }}
 timeoutSeconds: 5
 {{- end }}
 
@@ -154,7 +157,7 @@ spec:
           startupProbe: {{- include "rowbridge.probe" . | nindent 12 }}
             periodSeconds: 2
             failureThreshold: 300
-          readinessProbe: {{- include "rowbridge.probe" . | nindent 12 }}
+          readinessProbe: {{- include "rowbridge.probe" (dict "root" .root "port" .port "ready" (ternary "rowbridge.config.v1.ConfigService" "" (eq .service "config"))) | nindent 12 }}
             periodSeconds: 5
           livenessProbe: {{- include "rowbridge.probe" . | nindent 12 }}
             periodSeconds: 10
