@@ -36,7 +36,7 @@ export function sinkWriterRole(
   const access = { secretKey: clusterSecretKey(), allowsFile: filesUnder(flags.allowFiles) };
   const id = newMemberId();
   // One second less, since the server counts from a lane's last statement and not from its last heartbeat.
-  const lockSeconds = Math.max(1, Math.floor(sessionMs / 1000) - 1);
+  const lockSeconds = Math.max(2, Math.floor(sessionMs / 1000) - 1);
   const worker = new Worker({ ...access, id, namespace, cluster, peers, connectors, lockSeconds, log });
   return {
     mount: (server) => server.add(SinkWriterServiceDefinition, sinkWriterService(access, connectors)),

@@ -15,7 +15,7 @@ import { planSteps } from "./steps.js";
 
 const BYTES_PER_WRITE = 192;
 /** Well within the server's idle timeout. */
-const KEEP_ALIVE_MS = 2000;
+const KEEP_ALIVE_MS = 500;
 const DUPLICATE = new Set([1022, 1062, 1169, 1586, 1859]);
 const DATA_ERRORS = new Set([
   ...DUPLICATE,
