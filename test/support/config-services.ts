@@ -22,7 +22,7 @@ import { scratchFolder } from "../../tools/servers/process.js";
 export const STORES = ["sqlite", ...FLAVORS] as const;
 export const ADMIN_TOKEN = "the-services-token";
 /** The store's text must not depend on the server's settings. */
-const AWKWARD_SETTINGS = ["--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES", "--autocommit=0"];
+const AWKWARD_SETTINGS = ["--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES", "--autocommit=0", "--max-allowed-packet=16M"];
 
 export interface ConfigServices {
   /** With the services' own token. On MySQL, each call goes to the next of two replicas. */
