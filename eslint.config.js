@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import ts from "typescript-eslint";
 
 const services = ["config", "coordinator", "sink-writer", "sequence"];
-const source = ["cli/**/*.ts", "lib/**/*.ts", "services/**/*.ts"];
+const source = ["cli/**/*.ts", "client/**/*.ts", "lib/**/*.ts", "services/**/*.ts"];
 
 /** Forbids the files under `folder` to import from the named folders. Tests may reach anywhere. */
 function boundary(folder, forbidden, message) {
@@ -39,6 +39,7 @@ export default defineConfig(
     },
   },
   boundary("lib", [...services, "cli"], "lib knows no service."),
+  boundary("client", [...services, "cli"], "The client knows only lib."),
   ...services.map((service) =>
     boundary(`services/${service}`, outside(service), "Services talk only over gRPC."),
   ),

@@ -24,18 +24,7 @@ export class Api {
 
   static async connect(flags: ClientFlags): Promise<Api> {
     const parent = namespaceName(flags.namespace);
-    const addresses = flags.server
-      .split(",")
-      .map((one) => formatAddress(parseHostPort(one.trim(), "--server")));
-    const options = {
-      token: checkToken(flags.token),
-      tls: clientTls(flags),
-      author: flags.author ?? process.env.USER,
-      remedy:
-        "Give --server the gRPC address of `rowbridge run` or of a config service, and --tls-ca if it has TLS.",
-    };
-    const candidates = addresses.map((address) => () => new Peer(address, options));
-    return new Api(await firstServing(ConfigServiceDefinition, candidates), parent);
+    return new Api(await firstServing(ConfigServiceDefinition, serversOf(flags)), parent);
   }
 
   name(collection: Collection, id: string): string {
@@ -45,6 +34,20 @@ export class Api {
   async status(): Promise<StatusReport> {
     return statusReport(await this.config.getStatus({ parent: this.parent }, deadline()));
   }
+}
+
+export function serversOf(flags: ClientFlags): (() => Peer)[] {
+  const addresses = flags.server
+    .split(",")
+    .map((one) => formatAddress(parseHostPort(one.trim(), "--server")));
+  const options = {
+    token: checkToken(flags.token),
+    tls: clientTls(flags),
+    author: flags.author ?? process.env.USER,
+    remedy:
+      "Give --server the gRPC address of `rowbridge run` or of a config service, and --tls-ca if it has TLS.",
+  };
+  return addresses.map((address) => () => new Peer(address, options));
 }
 
 /** Long enough for a write that checks many pipelines, whose servers time out. */

@@ -28,9 +28,12 @@ export async function applyFile(
   file: PipelineFile,
   { signal, ...options }: ApplyOptions,
 ): Promise<Applied> {
-  const { namespace: parent, clusters, connections, pipelines } = file;
+  const { namespace: parent, clusters, connections, pipelines, sequences } = file;
   try {
-    const reply = await config.apply({ parent, clusters, connections, pipelines, ...options }, { signal });
+    const reply = await config.apply(
+      { parent, clusters, connections, pipelines, sequences, ...options },
+      { signal },
+    );
     return {
       changes: reply.changes.map(({ name, action, fields }) => ({
         action: Action[action].toLowerCase(),

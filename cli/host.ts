@@ -56,7 +56,7 @@ export class Host {
   }
 
   /** Gives the address. */
-  async serveHttp(routes: Pick<HttpRoutes, "health">): Promise<string> {
+  async serveHttp(routes: Pick<HttpRoutes, "health" | "drawIds">): Promise<string> {
     const { token, tls } = this;
     this.http = new HttpServer({ ...routes, token, tls, metricsText: () => this.telemetry!.metricsText() });
     return formatAddress(await bind(this.http, this.httpListener, this.output));

@@ -6,6 +6,7 @@ import { Output } from "./output.js";
 import type { ConfigFlags } from "./serve/config.js";
 import type { CoordinatorFlags } from "./serve/coordinator.js";
 import type { Role, RoleContext, ServeFlags } from "./serve/role.js";
+import type { SequenceFlags } from "./serve/sequence.js";
 import type { SinkWriterFlags } from "./serve/sink-writer.js";
 import { KINDS, packageVersion, PORTS, type Service } from "./settings.js";
 
@@ -137,6 +138,22 @@ export function program(perform: Perform): Command {
     async () => (await import("./serve/sink-writer.js")).sinkWriterRole,
   );
 
+  service<SequenceFlags>(
+    "sequence",
+    {
+      about: "hand out IDs",
+      options: [
+        namespaceOption("the namespace whose sequences it serves"),
+        flag(
+          "--tokens-from [path]",
+          "take tokens and tables from these ZooKeeper nodes, and not from config (default: /seq)",
+        ),
+        flag("--stores <urls>", "with --tokens-from: the MySQL databases, parted by commas"),
+      ],
+    },
+    async () => (await import("./serve/sequence.js")).sequenceRole,
+  );
+
   define(
     "init [file]",
     { about: "write a starter file (default: rowbridge.yaml)" },
@@ -177,6 +194,15 @@ export function program(perform: Perform): Command {
     "status",
     { about: "show each pipeline's state, lag and error, and the workers" },
     async () => (await import("./commands/status.js")).status,
+  );
+
+  define<ClientFlags & { count: string }>(
+    "id [sequence]",
+    {
+      about: "draw IDs from the sequence that --token unlocks",
+      options: [flag("--count <count>", "how many").default("1"), ...clientOptions()],
+    },
+    async (invocation) => (await import("./commands/id.js")).id(invocation),
   );
 
   const rule = flag("--rule <index>", "only this rule, counting from 0");

@@ -3,7 +3,7 @@ import { invalidField, RowbridgeError } from "../lib/errors.js";
 import { ID, ID_RULE } from "../lib/resource-names.js";
 import { SecretKey } from "../lib/secret-key.js";
 
-export type Service = "config" | "coordinator" | "sink-writer";
+export type Service = "config" | "coordinator" | "sink-writer" | "sequence";
 
 export interface Ports {
   readonly grpc: string;
@@ -15,13 +15,14 @@ export const PORTS: Readonly<Record<Service, Ports>> = {
   config: { grpc: "127.0.0.1:7650", http: "127.0.0.1:7651" },
   coordinator: { grpc: "127.0.0.1:7652", http: "127.0.0.1:7653" },
   "sink-writer": { grpc: "127.0.0.1:7654", http: "127.0.0.1:7655" },
+  sequence: { grpc: "127.0.0.1:7656", http: "127.0.0.1:7657" },
 };
 
 /** The kinds of resource that commands name. */
 export const KINDS = {
-  all: ["namespace", "cluster", "connection", "pipeline", "token"],
+  all: ["namespace", "cluster", "connection", "pipeline", "sequence", "token"],
   created: ["namespace", "cluster", "token"],
-  revised: ["pipeline", "connection", "cluster"],
+  revised: ["pipeline", "connection", "cluster", "sequence"],
 } as const;
 
 // All of the command is bundled into files in dist/cli.

@@ -11,13 +11,24 @@ import { idOf } from "../lib/resource-names.js";
 
 /** What `status --json` prints and /healthz answers. */
 export interface StatusReport {
-  /** No pipeline is retrying, stopped, unplaced or unknown. */
+  /** No pipeline is retrying, stopped, unplaced or unknown, and every sequence has a store to draw from. */
   readonly healthy: boolean;
   readonly pipelines: readonly PipelineReport[];
   readonly clusters: readonly { readonly cluster: string; readonly workers: readonly WorkerReport[] }[];
+  readonly sequences: readonly SequenceReport[];
   /** One of these two is there. */
   readonly leadership?: Leadership;
   readonly coordinator_error?: string;
+}
+
+export interface SequenceReport {
+  readonly sequence: string;
+  readonly stores: readonly {
+    readonly connection: string;
+    readonly stock: number;
+    readonly error?: string;
+  }[];
+  readonly error?: string;
 }
 
 export interface WorkerReport {
@@ -60,8 +71,19 @@ const UNHEALTHY: readonly PipelineReport["state"][] = ["retrying", "stopped", "u
 export function statusReport(status: GetStatusResponse): StatusReport {
   const pipelines = status.pipelines.map(pipelineReport);
   return {
-    healthy: !pipelines.some(({ state }) => UNHEALTHY.includes(state)),
+    healthy:
+      !pipelines.some(({ state }) => UNHEALTHY.includes(state)) &&
+      status.sequences.every(({ error }) => error === ""),
     pipelines,
+    sequences: status.sequences.map(({ sequence, stores, error }) => ({
+      sequence: idOf(sequence),
+      stores: stores.map((store) => ({
+        ...store,
+        stock: Number(store.stock),
+        error: store.error || undefined,
+      })),
+      error: error || undefined,
+    })),
     clusters: status.clusters.map(({ cluster, workers }) => ({
       cluster,
       workers: workers.map(({ name, address, state, capacity, active, standby, trouble }) => {

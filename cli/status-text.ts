@@ -10,6 +10,7 @@ export function statusText(status: StatusReport): string {
   ]);
   return [
     pipelines.length > 0 ? pipelineTable(pipelines, isCluster) : "There are no pipelines.",
+    sequenceText(status),
     isCluster ? clusterText(status) : "",
     details.flat().join("\n"),
     healthy ? "" : "Not healthy.",
@@ -59,6 +60,15 @@ function clusterText({ clusters, leadership, coordinator_error }: StatusReport):
   const unfit = clusters.flatMap((cluster) => cluster.workers).filter(({ trouble }) => trouble);
   const troubles = unfit.map(({ name, trouble }) => `\nworker ${name} is unfit: ${trouble}.`);
   return `${workers}\n\nLeader: ${leader}, in term ${term}; ${waiting}.${troubles.join("")}`;
+}
+
+function sequenceText({ sequences }: StatusReport): string {
+  const rows = sequences.flatMap(({ sequence, stores, error = "" }) =>
+    stores.length === 0
+      ? [[sequence, "-", "-", error]]
+      : stores.map((store) => [sequence, store.connection, count(store.stock), store.error ?? "up"]),
+  );
+  return rows.length > 0 ? table([["SEQUENCE", "STORE", "STOCK", "STATE"], ...rows]) : "";
 }
 
 function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {

@@ -20,6 +20,8 @@ export type ErrorCode =
   | "unreadable-log"
   /** A newer owner holds the lane. */
   | "fenced"
+  /** A sequence has reached its highest ID. */
+  | "exhausted"
   | "failed";
 
 /** Something wrong, or worth a warning, in one field of a resource. */

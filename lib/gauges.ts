@@ -1,14 +1,20 @@
-import { metrics } from "@opentelemetry/api";
+import { metrics, type ObservableCallback } from "@opentelemetry/api";
 
 type Labels = Record<string, string>;
 export type Reading = readonly [value: number, labels?: Labels];
 
 /** Makes a gauge that is read at each scrape. A series that is no longer given is no longer shown. */
 export function observe(name: string, description: string, read: () => readonly Reading[]): void {
-  metrics
-    .getMeter("rowbridge")
-    .createObservableGauge(name, { description })
-    .addCallback((result) => read().forEach(([value, labels]) => result.observe(value, labels)));
+  metrics.getMeter("rowbridge").createObservableGauge(name, { description }).addCallback(reporting(read));
+}
+
+/** The same for a count that only rises. */
+export function observeTotal(name: string, description: string, read: () => readonly Reading[]): void {
+  metrics.getMeter("rowbridge").createObservableCounter(name, { description }).addCallback(reporting(read));
+}
+
+function reporting(read: () => readonly Reading[]): ObservableCallback {
+  return (result) => read().forEach(([value, labels]) => result.observe(value, labels));
 }
 
 /** How many there are of each set of labels. */

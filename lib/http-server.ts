@@ -5,6 +5,7 @@ import type { AddressInfo } from "node:net";
 import type { TLSSocket } from "node:tls";
 import type { Address } from "./connection-url.js";
 import { messageOf } from "./errors.js";
+import { answerSeq, type DrawIds } from "./http-seq.js";
 import { isAuthorized, isLoopback } from "./listener.js";
 import type { TlsSettings } from "./tls.js";
 
@@ -14,15 +15,17 @@ export interface HttpRoutes {
   metricsText(): Promise<string>;
   /** A caller without the token learns only `healthy`. */
   health(): Promise<{ readonly healthy: boolean }>;
+  /** Serves /seq. */
+  readonly drawIds?: DrawIds;
 }
 
-interface Reply {
+export interface Reply {
   readonly status: number;
   readonly body: string;
   readonly headers?: Record<string, string>;
 }
 
-/** Serves /metrics and /healthz. */
+/** Serves /metrics, /healthz and /seq. */
 export class HttpServer {
   private readonly server: Server;
   private onLoopback = true;
@@ -68,12 +71,17 @@ export class HttpServer {
     if (origin !== undefined && origin.replace(/^https?:\/\//, "") !== host) {
       return { status: 403, body: "requests from other origins are refused\n" };
     }
+    const isCertified = !this.routes.tls?.mutual || (request.socket as TLSSocket).authorized;
+    const [path, query] = (request.url ?? "").split(/\?(.*)/s);
+    if (path === "/seq" && this.routes.drawIds) {
+      if (!isCertified) return { status: 401, body: "the client certificate is missing or wrong\n" };
+      return answerSeq({ method: request.method, query, authorization }, this.routes.drawIds);
+    }
     if (request.method !== "GET" && request.method !== "HEAD") {
       return { status: 405, body: "use GET\n", headers: { allow: "GET, HEAD" } };
     }
-    const isCertified = !this.routes.tls?.mutual || (request.socket as TLSSocket).authorized;
     const authorized = isCertified && isAuthorized(authorization, this.routes.token);
-    switch (request.url?.split("?")[0]) {
+    switch (path) {
       case "/healthz": {
         const report = await this.routes.health();
         const body = `${JSON.stringify(authorized ? report : { healthy: report.healthy })}\n`;
@@ -88,7 +96,10 @@ export class HttpServer {
               headers: { "www-authenticate": "Bearer" },
             };
       default:
-        return { status: 404, body: "there are /metrics and /healthz\n" };
+        return {
+          status: 404,
+          body: `there are /metrics${this.routes.drawIds ? ", /seq" : ""} and /healthz\n`,
+        };
     }
   }
 }

@@ -20,7 +20,7 @@ export interface DatabaseOptions {
 }
 
 /**
- * A pool on the database that the URL names, which is created if it is missing. An outage is
+ * A pool on the database that the URL names, if any, which is created if it is missing. An outage is
  * `unavailable`, and no call waits for ever. Integers past 2^53 come as text.
  */
 export function mysqlDatabase<Tables>(endpoint: Endpoint, options: DatabaseOptions): Kysely<Tables> {
@@ -69,6 +69,14 @@ export function mysqlDatabase<Tables>(endpoint: Endpoint, options: DatabaseOptio
     }
   };
 
+  const use = async (connection: PoolConnection, database: string): Promise<void> => {
+    await run(connection, `USE ${database}`).catch(async (error: unknown) => {
+      if (errnoOf(error) !== UNKNOWN_DATABASE) throw error;
+      await run(connection, `CREATE DATABASE IF NOT EXISTS ${database} CHARACTER SET utf8mb4`);
+      await run(connection, `USE ${database}`);
+    });
+  };
+
   const prepare = async (connection: PoolConnection): Promise<void> => {
     // Parameters are escaped with backslashes, whatever the server's own mode is.
     await run(
@@ -76,12 +84,7 @@ export function mysqlDatabase<Tables>(endpoint: Endpoint, options: DatabaseOptio
       `SET sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, completion_type = 0,
          wait_timeout = ${SILENCE_SECONDS}, net_read_timeout = ${SILENCE_SECONDS}`,
     );
-    const database = escapeId(endpoint.path, true);
-    await run(connection, `USE ${database}`).catch(async (error: unknown) => {
-      if (!isServerError(error) || error.errno !== UNKNOWN_DATABASE) throw error;
-      await run(connection, `CREATE DATABASE IF NOT EXISTS ${database} CHARACTER SET utf8mb4`);
-      await run(connection, `USE ${database}`);
-    });
+    if (endpoint.path !== "") await use(connection, escapeId(endpoint.path, true));
     const [row] = (await run(connection, "SELECT @@max_allowed_packet AS bytes")) as { bytes: number }[];
     packetLimits.set(connection.connection, row!.bytes);
   };
@@ -125,7 +128,12 @@ function abandon(connection: PoolConnection): void {
 }
 
 function isServerError(error: unknown): error is Error & { errno: number } {
-  return ((error as { errno?: number }).errno ?? 0) > 0;
+  return errnoOf(error) > 0;
+}
+
+/** The server's number for an error, or 0. */
+export function errnoOf(error: unknown): number {
+  return Math.max(0, (error as { errno?: number }).errno ?? 0);
 }
 
 /** No cause is attached, since the library's errors hold the statement. */

@@ -31,10 +31,14 @@ export function connectionFaults({ url, tls }: Connection, allowsFile: FilePolic
 export interface KnownIds {
   readonly connectionIds: ReadonlySet<string>;
   readonly clusterIds: ReadonlySet<string>;
+  readonly sequenceIds: ReadonlySet<string>;
 }
 
 /** What is wrong with a pipeline's outline. The rules themselves are the sink-writer's to check. */
-export function pipelineFaults(pipeline: Pipeline, { connectionIds, clusterIds }: KnownIds): Finding[] {
+export function pipelineFaults(
+  pipeline: Pipeline,
+  { connectionIds, clusterIds, sequenceIds }: KnownIds,
+): Finding[] {
   const faults: Finding[] = [];
   for (const end of ENDS) {
     const id = pipeline[end]?.connection ?? "";
@@ -47,6 +51,12 @@ export function pipelineFaults(pipeline: Pipeline, { connectionIds, clusterIds }
   }
   if (pipeline.rules.length === 0)
     faults.push({ field: "rules", message: "a pipeline needs at least one rule" });
+  for (const [place, { table }] of pipeline.rules.entries()) {
+    const id = table?.sequence?.name.slice(0, 100);
+    if (id === undefined || sequenceIds.has(id)) continue;
+    const message = `there is no sequence "${id}"${didYouMean(id, [...sequenceIds])}`;
+    faults.push({ field: `rules[${place}].table.sequence`, message });
+  }
   const { instances, checkpoint } = pipeline;
   const cluster = clusterOf(pipeline);
   if (!clusterIds.has(cluster)) {
@@ -61,7 +71,7 @@ export function pipelineFaults(pipeline: Pipeline, { connectionIds, clusterIds }
   return faults;
 }
 
-function noConnection(id: string, known: ReadonlySet<string>): string {
+export function noConnection(id: string, known: ReadonlySet<string>): string {
   // This may be a URL, with its password.
   if (/[:@]/.test(id) || id.length > 100) return 'expected the name of an entry under "connections"';
   return `there is no connection "${id}"${didYouMean(id.normalize("NFKC").toLowerCase(), [...known])}`;

@@ -1,7 +1,9 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
+import { parseConnectionUrl, type Endpoint } from "./connection-url.js";
 import { RowbridgeError } from "./errors.js";
 import type { SealedConnection } from "./gen/rowbridge/config/v1/config.js";
 import type { Connection } from "./gen/rowbridge/config/v1/resources.js";
+import { idOf } from "./resource-names.js";
 
 const MIN_KEY_LENGTH = 32;
 const CIPHER = "aes-256-gcm";
@@ -62,6 +64,18 @@ export class SecretKey {
     } catch {
       return undefined;
     }
+  }
+
+  /** Where the connection leads, with its password. */
+  endpointOf(sealed: SealedConnection): Endpoint {
+    const { name, url, tls } = sealed.connection!;
+    const password = this.open(sealed);
+    if (password !== undefined) return { ...parseConnectionUrl(url, tls), password };
+    const cause = `the password of connection ${idOf(name)} was stored under another secret key than this process has`;
+    throw new RowbridgeError(
+      "invalid-input",
+      `${cause}; give it that key in ROWBRIDGE_SECRET_KEY, or apply the connection again`,
+    );
   }
 }
 

@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join, sep } from "node:path";
 
-const INPUTS = ["cli", "lib", "proto", "services"];
+const INPUTS = ["cli", "client", "lib", "proto", "services"];
 const SETTINGS = [
   "buf.gen.yaml",
   "buf.yaml",
@@ -42,7 +42,8 @@ if (!existsSync(STAMP) || !existsSync("lib/gen") || readFileSync(STAMP, "utf8") 
   rmSync("dist", { recursive: true, force: true });
   // To stderr, since `npm pack` gives its answer on stdout.
   execSync("npm run --silent generate", { stdio: ["ignore", 2, 2] });
-  await (await import("./bundle.js")).bundle();
+  const { bundleClient, bundleCommand } = await import("./bundle.js");
+  await Promise.all([bundleCommand(), bundleClient()]);
   const { jsonSchema } = await import("../dist/cli/json-schema.js");
   writeFileSync("dist/pipeline-file.schema.json", `${JSON.stringify(jsonSchema(), null, 2)}\n`);
   chmodSync("dist/cli/main.js", 0o755);

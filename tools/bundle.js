@@ -5,26 +5,31 @@ import { build } from "esbuild";
 
 /** Those with native code. */
 const UNBUNDLED = ["libsql"];
+const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "error" };
 
-export async function bundle() {
+export async function bundleCommand() {
   const { metafile } = await build({
+    ...TARGET,
     entryPoints: { main: "cli/main.ts", "json-schema": "cli/file/json-schema.ts" },
     outdir: "dist/cli",
-    bundle: true,
     // What a command or a connector imports on demand stays in a file of its own.
     splitting: true,
-    format: "esm",
-    platform: "node",
-    target: "node20",
     mainFields: ["module", "main"],
     external: UNBUNDLED,
     banner: {
       js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
     },
     metafile: true,
-    logLevel: "error",
   });
   writeFileSync("dist/THIRD-PARTY-LICENSES.txt", licenses(Object.keys(metafile.inputs)));
+}
+
+/** What `import "rowbridge"` gives. It shares its libraries with the program that imports it. */
+export async function bundleClient() {
+  const entry = "client/index.ts";
+  await build({ ...TARGET, entryPoints: [entry], outfile: "dist/client.js", packages: "external" });
+  const { transpileDeclaration } = (await import("typescript")).default;
+  writeFileSync("dist/client.d.ts", transpileDeclaration(readFileSync(entry, "utf8"), {}).outputText);
 }
 
 function licenses(inputs) {

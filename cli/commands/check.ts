@@ -4,6 +4,9 @@ import { within } from "../../lib/findings.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
 import { connectionName, isLive } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
+import { storeNames } from "../../lib/sequences.js";
+import { checkSequence } from "../../services/sequence/check.js";
+import { definitionOf } from "../../services/sequence/configured.js";
 import { connectors } from "../../services/sink-writer/connectors.js";
 import { laneSpec } from "../../services/sink-writer/worker/lane-spec.js";
 import { findingsOf } from "../../services/sink-writer/worker/sink-writer-service.js";
@@ -34,6 +37,12 @@ export async function check(
       return [];
     }
   });
+  for (const [index, sequence] of file.sequences.entries()) {
+    const stores = storeNames(sequence).map((name) => ({ id: idOf(name), endpoint: endpoints.get(name)! }));
+    const own = within(`sequences[${index}]`, await checkSequence(definitionOf(sequence, () => stores)));
+    outages.push(...own.filter(({ warning }) => warning).map(({ field, message }) => ({ field, message })));
+    results.push(own.filter(({ warning }) => !warning));
+  }
   const findings = results.flat();
   file.refuse([...findings, ...outages.map((outage) => ({ ...outage, warning: true }))]);
   if (outages.length > 0) {
@@ -42,7 +51,9 @@ export async function check(
     });
   }
   const warnings = file.locate(findings);
-  const checked = published.map(([, { name }]) => idOf(name));
+  const checked = [...published.map(([, pipeline]) => pipeline), ...file.sequences].map(({ name }) =>
+    idOf(name),
+  );
   output.findings(warnings);
   output.result(
     { file: path, checked, warnings },

@@ -12,11 +12,12 @@ export async function exportFile({
   output,
 }: ClientInvocation<{ keepCheckpoints?: boolean }>): Promise<void> {
   // A watch starts with everything as of one moment, which the pages of several lists are not.
-  for await (const { clusters, connections, pipelines } of api.config.watch(
+  for await (const { clusters, connections, pipelines, sequences } of api.config.watch(
     { parent: api.parent },
     deadline(),
   )) {
     const { document, variables } = exportResources({
+      sequences,
       clusters: clusters.filter(
         ({ name, description }) => idOf(name) !== DEFAULT_CLUSTER || description !== "",
       ),
@@ -27,7 +28,7 @@ export async function exportFile({
     });
     const paused = pipelines.filter((one) => one.paused).map(({ name }) => idOf(name));
     const notes = [
-      variables.length > 0 ? `# Passwords come from the environment: ${variables.join(", ")}\n` : "",
+      variables.length > 0 ? `# Secrets come from the environment: ${variables.join(", ")}\n` : "",
       paused.length > 0
         ? `# A file holds no pauses, so these would run elsewhere: ${paused.join(", ")}\n`
         : "",

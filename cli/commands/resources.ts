@@ -1,7 +1,8 @@
-import { Role, State } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Role, State, Strategy } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { clusterOf, instancesOf, isPublished } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
 import { deadline, pages, type Api } from "../api-client.js";
+import { wordOf } from "../file/schema.js";
 import type { ClientInvocation } from "../program.js";
 import type { KINDS } from "../settings.js";
 import { table } from "../table.js";
@@ -88,6 +89,13 @@ async function listPage(
     case "connection": {
       const { connections, nextPageToken } = await config.listConnections(request, deadline());
       return page(connections, nextPageToken, ({ url }) => ({ url }));
+    }
+    case "sequence": {
+      const { sequences, nextPageToken } = await config.listSequences(request, deadline());
+      return page(sequences, nextPageToken, ({ stores, strategy }) => ({
+        stores: stores.join(),
+        strategy: wordOf(Strategy[strategy || Strategy.RANDOM]),
+      }));
     }
     case "token": {
       const { tokens, nextPageToken } = await config.listTokens(request, deadline());

@@ -56,6 +56,7 @@ export async function serve(
     role.mount(server);
     const listening = await bind(server, host.grpcListener, output);
     const http = await host.serveHttp({
+      drawIds: role.drawIds,
       health() {
         const troubles = [
           ...(session.isConnected ? [] : ["ZooKeeper can't be reached"]),

@@ -6,6 +6,7 @@ import type {
   Cluster,
   Connection,
   Pipeline,
+  Sequence,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { idOf } from "../../lib/resource-names.js";
 import { formatDuration } from "./duration.js";
@@ -15,7 +16,7 @@ import { ASSIGNMENT, DURATION, enumWords, fileFields, RESOURCES } from "./schema
 export interface Export {
   /** What the file's YAML, or JSON, is made from. */
   readonly document: object;
-  /** The variables that stand for passwords. */
+  /** The variables that stand for passwords and tokens. */
   readonly variables: readonly string[];
 }
 
@@ -23,19 +24,31 @@ export interface FileResources {
   readonly clusters: readonly Cluster[];
   readonly connections: readonly Connection[];
   readonly pipelines: readonly Pipeline[];
+  readonly sequences?: readonly Sequence[];
 }
 
 /** The reverse of reading a file. */
-export function exportResources({ clusters, connections, pipelines }: FileResources): Export {
+export function exportResources({ clusters, connections, pipelines, sequences = [] }: FileResources): Export {
   const variables = new Set<string>();
+  const reference = (id: string, suffix: string): string => {
+    let variable = `${id.toUpperCase().replaceAll("-", "_").replace(/^\d/, "_$&")}_${suffix}`;
+    while (variables.has(variable)) variable += "_";
+    variables.add(variable);
+    return `\${env:${variable}}`;
+  };
   const connectionEntries = connections.map((connection): [string, object] => {
     const id = idOf(connection.name);
     const fields = writeMessage(RESOURCES.connections, connection);
-    if (!connection.hasPassword) return [id, fields];
-    let variable = `${id.toUpperCase().replaceAll("-", "_").replace(/^\d/, "_$&")}_PASSWORD`;
-    while (variables.has(variable)) variable += "_";
-    variables.add(variable);
-    return [id, { ...fields, url: joinPassword(connection.url, `\${env:${variable}}`) }];
+    return [
+      id,
+      connection.hasPassword
+        ? { ...fields, url: joinPassword(connection.url, reference(id, "PASSWORD")) }
+        : fields,
+    ];
+  });
+  const sequenceEntries = sequences.map((sequence): [string, object] => {
+    const id = idOf(sequence.name);
+    return [id, { ...writeMessage(RESOURCES.sequences, sequence), token: reference(id, "TOKEN") }];
   });
   const section = (type: DescMessage, resources: readonly { name: string }[]): object =>
     Object.fromEntries(resources.map((resource) => [idOf(resource.name), writeMessage(type, resource)]));
@@ -44,6 +57,7 @@ export function exportResources({ clusters, connections, pipelines }: FileResour
       ...(clusters.length > 0 && { clusters: section(RESOURCES.clusters, clusters) }),
       connections: Object.fromEntries(connectionEntries),
       pipelines: section(RESOURCES.pipelines, pipelines),
+      ...(sequences.length > 0 && { sequences: Object.fromEntries(sequenceEntries) }),
     },
     variables: [...variables],
   };
@@ -70,6 +84,7 @@ function writeValue(field: DescField, value: unknown): unknown {
   if (field.enum) return [...enumWords(field.enum)].find(([, number]) => number === value)?.[0];
   if (field.message?.typeName === DURATION) return formatDuration(value as Duration);
   if (field.message) return writeMessage(field.message, value as object);
+  if (typeof value === "bigint") return value > Number.MAX_SAFE_INTEGER ? `${value}` : Number(value);
   return typeof value === "string" ? escapeEnv(value) : value;
 }
 

@@ -59,6 +59,8 @@ function valueSchema(field: DescField): object {
   }
   if (field.message) return messageSchema(field.message);
   if (field.scalar === ScalarType.BOOL) return orReference({ type: "boolean" });
+  if (field.scalar === ScalarType.INT64)
+    return orReference({ type: "integer", minimum: 0 }, { type: "string", pattern: "^\\d+$" });
   return field.scalar === ScalarType.INT32 ? orReference({ type: "integer", minimum: 0 }) : TEXT;
 }
 

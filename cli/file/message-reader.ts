@@ -8,6 +8,7 @@ import { invalid, isNull, type NodeReader, type Place } from "./node-reader.js";
 import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, wordOf } from "./schema.js";
 
 const MAX_INT32 = 2 ** 31 - 1;
+const MAX_INT64 = 2n ** 63n - 1n;
 
 /** Reads YAML into the shape of the generated types, as their descriptors direct. */
 export class MessageReader {
@@ -66,6 +67,10 @@ export class MessageReader {
         return /^\d+$/.test(text) && Number(text) <= MAX_INT32
           ? Number(text)
           : fail(`expected a whole number from 0 to ${MAX_INT32}`);
+      case ScalarType.INT64:
+        return /^\d{1,19}$/.test(text) && BigInt(text) <= MAX_INT64
+          ? BigInt(text)
+          : fail(`expected a whole number from 0 to ${MAX_INT64}`);
       default:
         throw new Error(`a file has no form for the type of ${field.toString()}`);
     }

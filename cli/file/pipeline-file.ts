@@ -3,7 +3,7 @@ import { buffer } from "node:stream/consumers";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
-import { Cluster, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Cluster, Connection, Pipeline, Sequence } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { connectionFaults, pipelineFaults } from "../../lib/resource-checks.js";
 import {
   DEFAULT_CLUSTER,
@@ -13,6 +13,7 @@ import {
   idOf,
   resourceName,
 } from "../../lib/resource-names.js";
+import { sequenceFaults } from "../../lib/sequences.js";
 import type { FileFinding } from "../output.js";
 import type { Environment } from "./env-references.js";
 import { MessageReader, unknownKey } from "./message-reader.js";
@@ -27,6 +28,7 @@ export class PipelineFile {
   readonly clusters: Cluster[] = [];
   readonly connections: Connection[] = [];
   readonly pipelines: Pipeline[] = [];
+  readonly sequences: Sequence[] = [];
   private readonly lines: ReadonlyMap<string, number>;
 
   static async read(path: string, namespace = DEFAULT_NAMESPACE): Promise<PipelineFile> {
@@ -64,17 +66,19 @@ export class PipelineFile {
     );
   }
 
-  /** For a file that must stand alone: throws unless it defines each connection and cluster that it uses. */
+  /** For a file that must stand alone: throws unless it defines all that it refers to. */
   requireComplete(): this {
     const ids = {
       connectionIds: new Set(this.connections.map(({ name }) => idOf(name))),
       clusterIds: new Set([DEFAULT_CLUSTER, ...this.clusters.map(({ name }) => idOf(name))]),
+      sequenceIds: new Set(this.sequences.map(({ name }) => idOf(name))),
     };
-    this.refuse(
-      this.pipelines.flatMap((pipeline, index) =>
-        within(`pipelines[${index}]`, pipelineFaults(pipeline, ids)),
+    this.refuse([
+      ...this.pipelines.flatMap((one, index) => within(`pipelines[${index}]`, pipelineFaults(one, ids))),
+      ...this.sequences.flatMap((one, index) =>
+        within(`sequences[${index}]`, sequenceFaults(one, ids.connectionIds)),
       ),
-    );
+    ]);
     return this;
   }
 
@@ -88,7 +92,7 @@ export class PipelineFile {
   locate(findings: readonly Finding[]): FileFinding[] {
     return findings.map((finding) => {
       const field = finding.field.replace(
-        /^(clusters|connections|pipelines)\[(\d+)\]/,
+        /^(clusters|connections|pipelines|sequences)\[(\d+)\]/,
         (_, collection: Section, index: string) =>
           `${collection}.${idOf(this[collection][Number(index)]?.name ?? "")}`,
       );
@@ -125,6 +129,7 @@ export class PipelineFile {
         const resource = { ...fields, name: resourceName(this.namespace, key, id) };
         if (key === "clusters") this.clusters.push(Cluster.fromPartial(resource));
         else if (key === "connections") this.connections.push(Connection.fromPartial(resource));
+        else if (key === "sequences") this.sequences.push(Sequence.fromPartial(resource));
         else this.pipelines.push(Pipeline.fromPartial(resource));
       }
     }

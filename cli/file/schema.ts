@@ -11,6 +11,7 @@ const fieldBehavior = registry.getExtension("google.api.field_behavior")!;
 export const RESOURCES = {
   clusters: registry.getMessage("rowbridge.config.v1.Cluster")!,
   connections: registry.getMessage("rowbridge.config.v1.Connection")!,
+  sequences: registry.getMessage("rowbridge.config.v1.Sequence")!,
   pipelines: registry.getMessage("rowbridge.config.v1.Pipeline")!,
 };
 

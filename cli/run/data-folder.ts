@@ -10,6 +10,8 @@ import type { Tables } from "../../services/config/store/tables.js";
 export interface DataFolder {
   readonly db: Kysely<Tables>;
   readonly secretKey: SecretKey;
+  /** For sequences' high-water marks. */
+  readonly marksFolder: string;
 }
 
 export async function openDataFolder(folder: string): Promise<DataFolder> {
@@ -27,7 +29,11 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
   }
   // The store's lock comes first, so that two processes never both make a key.
   const db = await openSqlite(store);
-  return { db, secretKey: givenKey ?? ownKey(join(folder, "secret.key")) };
+  return {
+    db,
+    marksFolder: join(folder, "marks"),
+    secretKey: givenKey ?? ownKey(join(folder, "secret.key")),
+  };
 }
 
 function ownKey(path: string): SecretKey {

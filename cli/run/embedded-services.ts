@@ -1,3 +1,4 @@
+import type { Client, CompatServiceDefinition } from "nice-grpc";
 import { formatAddress } from "../../lib/connection-url.js";
 import { RowbridgeError } from "../../lib/errors.js";
 import {
@@ -5,16 +6,24 @@ import {
   type ConfigServiceClient,
 } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { CoordinatorServiceDefinition } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import { SequenceAdminServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/admin.js";
+import { SequenceServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/sequence.js";
 import { SinkWriterServiceDefinition } from "../../lib/gen/rowbridge/sinkwriter/v1/sinkwriter.js";
+import type { DrawIds } from "../../lib/http-seq.js";
 import type { FilePolicy } from "../../lib/resource-checks.js";
 import { DEFAULT_NAMESPACE } from "../../lib/resource-names.js";
 import { Peer } from "../../lib/rpc/client.js";
+import { FAST_SEQUENCE_SERVICE } from "../../lib/rpc/packed-ids.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import { RpcServer } from "../../lib/rpc/server.js";
 import { clientTracing } from "../../lib/rpc/tracing.js";
 import { configService } from "../../services/config/config-service.js";
 import { Coordinator } from "../../services/coordinator/coordinator.js";
 import { embeddedTerm } from "../../services/coordinator/term.js";
+import { Catalog } from "../../services/sequence/catalog.js";
+import { followConfig } from "../../services/sequence/configured.js";
+import { FolderWitness } from "../../services/sequence/folder-witness.js";
+import { sequenceAdminService, sequenceService } from "../../services/sequence/sequence-service.js";
 import { connectors } from "../../services/sink-writer/connectors.js";
 import { sinkWriterService } from "../../services/sink-writer/worker/sink-writer-service.js";
 import { Worker } from "../../services/sink-writer/worker/worker.js";
@@ -27,7 +36,8 @@ const WORKER_ID = "embedded";
 export interface EmbeddedServices {
   readonly address: string;
   readonly config: ConfigServiceClient;
-  /** Starts the stored pipelines, and resolves once their status can be asked for. */
+  readonly drawIds: DrawIds;
+  /** Starts the stored pipelines and sequences, and resolves once their status can be asked for. */
   start(signal: AbortSignal): Promise<void>;
   /** After the signal: lets the lanes finish their batches. */
   close(): Promise<void>;
@@ -36,19 +46,23 @@ export interface EmbeddedServices {
 /** Every service on one listener, through which they call each other. No lane runs before `start`. */
 export async function startServices(
   host: Host,
-  { db, ...access }: DataFolder & { allowsFile: FilePolicy },
+  { db, marksFolder, ...access }: DataFolder & { allowsFile: FilePolicy },
 ): Promise<EmbeddedServices> {
   const { token, tls, log } = host;
   // The clients need the port, and the services must be in place before the port is known.
+  const own = <S extends CompatServiceDefinition>(
+    service: S,
+    namespace = DEFAULT_NAMESPACE,
+  ): Promise<Client<S>> =>
+    namespace === DEFAULT_NAMESPACE
+      ? Promise.resolve(self.client(service))
+      : Promise.reject(new RowbridgeError("unavailable", "`rowbridge run` runs only the default namespace"));
   const peers: Peers = {
-    config: () => Promise.resolve(self.client(ConfigServiceDefinition)),
-    coordinator: (namespace) =>
-      namespace === DEFAULT_NAMESPACE
-        ? Promise.resolve(self.client(CoordinatorServiceDefinition))
-        : Promise.reject(
-            new RowbridgeError("unavailable", "`rowbridge run` runs only the default namespace"),
-          ),
-    sinkWriter: () => Promise.resolve(self.client(SinkWriterServiceDefinition)),
+    config: () => own(ConfigServiceDefinition),
+    coordinator: (namespace) => own(CoordinatorServiceDefinition, namespace),
+    sinkWriter: () => own(SinkWriterServiceDefinition),
+    sequence: (namespace) => own(SequenceServiceDefinition, namespace),
+    sequenceAdmin: (namespace) => own(SequenceAdminServiceDefinition, namespace),
   };
   const shared = { ...access, namespace: DEFAULT_NAMESPACE, peers };
   const { service, identify } = configService({ ...shared, db, isGuarded: token !== undefined });
@@ -59,11 +73,17 @@ export async function startServices(
     connectors,
     log: log.child({ service: "sink-writer" }),
   });
+  const witness = new FolderWitness(marksFolder);
+  const sequenceLog = log.child({ service: "sequence" });
+  const catalog = new Catalog(DEFAULT_NAMESPACE, witness, sequenceLog);
+  const sequences = sequenceService(catalog);
 
   const server = new RpcServer({ token, tls, identify, log });
   server.add(ConfigServiceDefinition, service, "any");
   server.add(CoordinatorServiceDefinition, coordinator);
   server.add(SinkWriterServiceDefinition, sinkWriterService(access, connectors));
+  server.add(FAST_SEQUENCE_SERVICE, sequences, "open");
+  server.add(SequenceAdminServiceDefinition, sequenceAdminService(catalog, { ...access, witness }));
   const listening = await bind(server, host.grpcListener, host.output);
   const address = formatAddress(listening);
   const self = new Peer(ownAddress(listening), {
@@ -77,13 +97,16 @@ export async function startServices(
   return {
     address,
     config: await peers.config(),
+    drawIds: sequences.draw,
     async start(signal) {
-      running.push(coordinator.run(signal));
+      running.push(coordinator.run(signal), followConfig(catalog, { ...shared, log: sequenceLog }, signal));
+      await catalog.news.until(() => catalog.isConfigured, signal);
       await coordinator.news.until(() => coordinator.isConfigured, signal);
       running.push(coordinator.lead(embeddedTerm(WORKER_ID, address, signal)), worker.run(signal));
     },
     async close() {
       await Promise.all(running);
+      catalog.close();
       self.close();
       await server.close();
     },

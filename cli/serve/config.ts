@@ -4,8 +4,10 @@ import { parseConnectionUrl, type Endpoint } from "../../lib/connection-url.js";
 import { atField, hasCode, invalidField, RowbridgeError } from "../../lib/errors.js";
 import { observe } from "../../lib/gauges.js";
 import { ConfigServiceDefinition } from "../../lib/gen/rowbridge/config/v1/config.js";
+import { SequenceServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/sequence.js";
 import { Directory, Membership, newMemberId, PATHS } from "../../lib/zookeeper/registry.js";
 import { configService } from "../../services/config/config-service.js";
+import { sequenceRelay } from "../../services/config/sequence-relay.js";
 import { openMysqlStore } from "../../services/config/store/mysql.js";
 import type { Tables } from "../../services/config/store/tables.js";
 import { clusterSecretKey } from "../settings.js";
@@ -30,10 +32,13 @@ export async function configRole(flags: ConfigFlags, context: RoleContext): Prom
   observe("rowbridge.store_up", "1 while the config store answers", () => [
     [Number(store.outage === undefined)],
   ]);
+  const relay = sequenceRelay(store, peers);
   return {
     identify,
+    drawIds: relay.draw,
     mount(server) {
       server.add(ConfigServiceDefinition, service, "any");
+      server.add(SequenceServiceDefinition, relay, "open");
       store.changes.listen(
         () => server.setServing(ConfigServiceDefinition, store.outage === undefined),
         signal,

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Registration } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import type { HttpRoutes } from "../../lib/http-server.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import type { RpcServer, RpcServerOptions } from "../../lib/rpc/server.js";
 import type { Session } from "../../lib/zookeeper/session.js";
@@ -23,7 +24,7 @@ export interface RoleContext {
 }
 
 /** What one kind of service adds to a process of a cluster. */
-export interface Role extends Pick<RpcServerOptions, "identify"> {
+export interface Role extends Pick<RpcServerOptions, "identify">, Pick<HttpRoutes, "drawIds"> {
   mount(server: RpcServer): void;
   /** Joins the cluster, and works until the context's signal. The session outlasts it. */
   work(registration: Pick<Registration, "name" | "address">): Promise<void>;

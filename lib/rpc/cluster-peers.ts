@@ -7,6 +7,14 @@ import {
   type Registration,
 } from "../gen/rowbridge/coordinator/v1/coordinator.js";
 import {
+  SequenceAdminServiceDefinition,
+  type SequenceAdminServiceClient,
+} from "../gen/rowbridge/sequence/v1/admin.js";
+import {
+  SequenceServiceDefinition,
+  type SequenceServiceClient,
+} from "../gen/rowbridge/sequence/v1/sequence.js";
+import {
   SinkWriterServiceDefinition,
   type SinkWriterServiceClient,
 } from "../gen/rowbridge/sinkwriter/v1/sinkwriter.js";
@@ -63,9 +71,25 @@ export class ClusterPeers implements Peers {
     return firstServing(SinkWriterServiceDefinition, candidates);
   }
 
+  async sequence(namespace: string): Promise<SequenceServiceClient> {
+    return firstServing(SequenceServiceDefinition, await this.sequencers(namespace));
+  }
+
+  async sequenceAdmin(namespace: string): Promise<SequenceAdminServiceClient> {
+    return firstServing(SequenceAdminServiceDefinition, await this.sequencers(namespace));
+  }
+
   close(): void {
     this.closing.abort();
     for (const { peers } of this.folders.values()) for (const peer of peers.values()) peer.close();
+  }
+
+  private sequencers(namespace: string): Promise<(() => Peer)[]> {
+    return this.find(PATHS.sequencers(this.session, namespace), {
+      choose: ({ members }) => [...members],
+      missing: `namespace ${idOf(namespace)} has no sequence service`,
+      command: `serve sequence${namespaceFlag(namespace)}`,
+    });
   }
 
   private async find(

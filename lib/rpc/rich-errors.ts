@@ -23,6 +23,7 @@ const STATUSES: Record<ErrorCode, Status> = {
   "bad-row": Status.FAILED_PRECONDITION,
   "unreadable-log": Status.DATA_LOSS,
   fenced: Status.ABORTED,
+  exhausted: Status.OUT_OF_RANGE,
   failed: Status.INTERNAL,
 };
 

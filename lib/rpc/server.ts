@@ -33,6 +33,10 @@ export interface RpcServerOptions {
   readonly log: Logger;
 }
 
+/** Only the services' own token; any known token; or everyone. */
+type Admission = "admin" | "any" | "open";
+const STRANGER: Caller = { name: "a stranger", grant: { namespace: "", writes: false, digest: "" } };
+
 type Service = CompatServiceDefinition & { fullName: string };
 
 /** A gRPC listener with health, reflection, tokens, rich errors and traces. */
@@ -54,12 +58,12 @@ export class RpcServer {
   }
 
   /**
-   * Only before `listen`. A service that admits `any` known token must itself ask what its caller may do.
+   * Only before `listen`. A service that admits more than `admin` must itself ask what its caller may do.
    */
   add<S extends Service>(
     service: S,
     implementation: ServiceImplementation<S, CallerContext>,
-    admits: "admin" | "any" = "admin",
+    admits: Admission = "admin",
   ): void {
     this.server.with(this.guard(admits)).add(service, implementation);
     this.names.push(service.fullName);
@@ -82,12 +86,12 @@ export class RpcServer {
     this.server.forceShutdown();
   }
 
-  private guard(admits: "admin" | "any"): ServerMiddleware<CallerContext> {
+  private guard(admits: Admission): ServerMiddleware<CallerContext> {
     const { log } = this.options;
     const callerOf = (metadata: Metadata): Promise<Caller> => this.callerOf(metadata);
     return async function* (call, context) {
       try {
-        const caller = await callerOf(context.metadata);
+        const caller = admits === "open" ? STRANGER : await callerOf(context.metadata);
         if (admits === "admin") requireAdmin(caller);
         return yield* call.next(call.request, { ...context, caller });
       } catch (error) {

@@ -13,6 +13,8 @@ export const PATHS = {
   config: ({ root }: Session): string => `${root}/config`,
   coordinators: ({ root }: Session, namespace: string): string => `${root}/${namespace}/coordinators`,
   workers: ({ root }: Session, namespace: string): string => `${root}/${namespace}/workers`,
+  sequencers: ({ root }: Session, namespace: string): string => `${root}/${namespace}/sequencers`,
+  marks: ({ root }: Session, namespace: string): string => `${root}/${namespace}/marks`,
   term: ({ root }: Session, namespace: string): string => `${root}/${namespace}/term`,
   assignments: ({ root }: Session, namespace: string): string => `${root}/${namespace}/assignments`,
 };

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { Changes } from "../changes.js";
 import type { Address } from "../connection-url.js";
-import { hasCode, messageOf } from "../errors.js";
+import { hasCode, messageOf, RowbridgeError } from "../errors.js";
 import { Link, type SessionKey } from "./link.js";
 
 const RETRY_MS = 200;
@@ -42,6 +42,12 @@ export class Session {
 
   get isConnected(): boolean {
     return this.link?.signal.aborted === false;
+  }
+
+  /** For a call that can't wait for the next link. */
+  requireLink(): Link {
+    if (this.isConnected) return this.link!;
+    throw new RowbridgeError("unavailable", "ZooKeeper can't be reached");
   }
 
   /**

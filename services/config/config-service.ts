@@ -13,7 +13,7 @@ import type { Caller } from "../../lib/rpc/caller.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import { clusterMethods } from "./cluster-methods.js";
 import { FIELDS, type EditPolicy, type Origin } from "./edit.js";
-import { CONNECTIONS } from "./kinds.js";
+import { CONNECTIONS, SEQUENCES } from "./kinds.js";
 import type { ConfigService, Methods } from "./methods.js";
 import { namespaceMethods } from "./namespace-methods.js";
 import { existing } from "./namespace.js";
@@ -21,8 +21,9 @@ import { pageToken, readNumberedPageRequest } from "./paging.js";
 import { parkedMethods } from "./parked-methods.js";
 import { pipelineMethods } from "./pipeline-methods.js";
 import { Resources } from "./resources.js";
+import { sequenceMethods } from "./sequence-methods.js";
 import { StandardMethods } from "./standard-methods.js";
-import { askPlacement, statusOf } from "./status.js";
+import { askPlacement, askSequences, statusOf } from "./status.js";
 import { ParkedStore } from "./store/parked-store.js";
 import { ResourceStore } from "./store/resource-store.js";
 import { RevisionStore } from "./store/revision-store.js";
@@ -31,7 +32,7 @@ import { identify, requireUnrevoked, tokenMethods } from "./tokens.js";
 
 export interface ConfigOptions extends EditPolicy {
   readonly db: Kysely<Tables>;
-  readonly peers: Pick<Peers, "coordinator" | "sinkWriter">;
+  readonly peers: Pick<Peers, "coordinator" | "sinkWriter" | "sequenceAdmin">;
   /** The listener has a token. */
   readonly isGuarded: boolean;
 }
@@ -55,6 +56,7 @@ export function configService(options: ConfigOptions): Config {
     ...tokenMethods(resources, options),
     ...connectionMethods(new StandardMethods(CONNECTIONS, resources)),
     ...pipelineMethods(resources, revisions, peers),
+    ...sequenceMethods(resources),
     ...parkedMethods(resources, parked),
 
     async apply({ parent, owner, validateOnly, checkUnchanged, ...given }, call) {
@@ -70,6 +72,7 @@ export function configService(options: ConfigOptions): Config {
         given.connections.forEach((one, index) =>
           edit.putConnection(one, origin(one.name, "connections", index)),
         );
+        given.sequences.forEach((one, index) => edit.putSequence(one, origin(one.name, "sequences", index)));
         given.pipelines.forEach((one, index) => edit.putPipeline(one, origin(one.name, "pipelines", index)));
         if (owner !== "") edit.prune(owner);
       });
@@ -86,6 +89,7 @@ export function configService(options: ConfigOptions): Config {
             : connections,
           pipelines: [...namespace.pipelines.values()],
           clusters: [...namespace.clusters.values()],
+          sequences: [...(call.caller.grant ? SEQUENCES.all(namespace) : namespace.sequences).values()],
           version: namespace.version,
         };
       }
@@ -93,7 +97,11 @@ export function configService(options: ConfigOptions): Config {
 
     async getStatus({ parent }, call) {
       const namespace = await resources.read(call, requireNamespace(parent));
-      return statusOf(namespace, await askPlacement(peers, parent), await parked.counts(parent));
+      const [answer, sequences] = await Promise.all([
+        askPlacement(peers, parent),
+        askSequences(peers, namespace),
+      ]);
+      return { ...statusOf(namespace, answer, await parked.counts(parent)), sequences };
     },
 
     async listRevisions(request, call) {

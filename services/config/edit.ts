@@ -3,10 +3,16 @@ import { parseConnectionUrl, splitPassword } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { Action, Revision, type Change, type Difference } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { Cluster, Connection, Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { connectionFaults, pipelineFaults, type FilePolicy } from "../../lib/resource-checks.js";
+import { Cluster, Connection, Pipeline, Sequence } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import {
+  connectionFaults,
+  pipelineFaults,
+  type FilePolicy,
+  type KnownIds,
+} from "../../lib/resource-checks.js";
 import { collectionOf, DEFAULT_CLUSTER, idOf, type Collection } from "../../lib/resource-names.js";
 import type { SecretKey } from "../../lib/secret-key.js";
+import { sequenceFaults, tokenDigest } from "../../lib/sequences.js";
 import { differences } from "./differences.js";
 import { labelOf, newEtag, requireEtag, type Namespace } from "./namespace.js";
 
@@ -26,12 +32,22 @@ export const FIELDS = {
     instances: "instances",
     checkpoint: "checkpoint",
   },
+  sequences: {
+    stores: "stores",
+    token: "token",
+    strategy: "strategy",
+    weights: "weights",
+    preferred: "preferred",
+    start: "start",
+    max: "max",
+  },
 } as const;
 
 const MESSAGES: Record<keyof typeof FIELDS, { toJSON(resource: object): unknown }> = {
   clusters: Cluster,
   connections: Connection,
   pipelines: Pipeline,
+  sequences: Sequence,
 };
 
 export interface EditPolicy {
@@ -62,14 +78,18 @@ export class Edit {
   /** From the name of each resource that the request holds to its field there. */
   readonly fields = new Map<string, string>();
   /** They hold those that were refused, so that one fault is not told again by each pipeline. */
-  private readonly known: { connectionIds: Set<string>; clusterIds: Set<string> };
+  private readonly known: Record<keyof KnownIds, Set<string>>;
 
   constructor(
     readonly draft: Namespace,
     private readonly policy: EditPolicy & { readonly author: string },
   ) {
     const ids = (collection: Collection): Set<string> => new Set([...draft[collection].keys()].map(idOf));
-    this.known = { connectionIds: ids("connections"), clusterIds: ids("clusters") };
+    this.known = {
+      connectionIds: ids("connections"),
+      clusterIds: ids("clusters"),
+      sequenceIds: ids("sequences"),
+    };
   }
 
   putCluster(given: Cluster, origin: Origin): void {
@@ -103,7 +123,24 @@ export class Edit {
     });
   }
 
-  /** Its connections and its cluster must have been put first. */
+  /** Its connections must have been put first. */
+  putSequence(given: Sequence, origin: Origin): void {
+    const old = this.draft.sequences.get(given.name);
+    requireEtag(given.name, given.etag, old?.etag);
+    this.known.sequenceIds.add(idOf(given.name));
+    const digest = given.token === "" ? (old?.tokenDigest ?? "") : tokenDigest(given.token);
+    const faults = sequenceFaults({ ...given, tokenDigest: digest }, this.known.connectionIds);
+    if (!this.admit("sequences", given, { ...origin, faults })) return;
+    const now = { ...given, token: "", tokenDigest: digest, etag: newEtag() };
+    this.replace<Sequence>("sequences", {
+      ...origin,
+      old,
+      now,
+      hidden: old && old.tokenDigest !== digest ? ["token"] : [],
+    });
+  }
+
+  /** What it refers to must have been put first. */
   putPipeline(given: Pipeline, origin: Origin): void {
     const old = this.draft.pipelines.get(given.name);
     requireEtag(given.name, given.etag, old?.etag);
@@ -131,7 +168,7 @@ export class Edit {
 
   /** Deletes what the owner had and this request left out. What is in use stays. */
   prune(owner: string): void {
-    for (const collection of ["pipelines", "connections", "clusters"] as const) {
+    for (const collection of ["pipelines", "sequences", "connections", "clusters"] as const) {
       for (const [name, entry] of [...this.draft[collection]]) {
         if (entry.owner !== owner || this.fields.has(name)) continue;
         if (collection === "clusters" && idOf(name) === DEFAULT_CLUSTER) continue;

@@ -5,6 +5,7 @@ import {
   type Connection,
   type Pipeline,
   type Rule,
+  type Sequence,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { clusterOf, connectionName, isPublished, type End } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
@@ -46,6 +47,15 @@ export const PIPELINES: Kind<Pipeline> = {
     "rules.state": ({ rules }) => rules.map(stateOf),
   }),
   put: (edit, pipeline, origin) => edit.putPipeline(pipeline, origin),
+};
+
+export const SEQUENCES: Kind<Sequence> = {
+  collection: "sequences",
+  fields: FIELDS.sequences,
+  all: ({ sequences }) =>
+    new Map([...sequences].map(([name, sequence]) => [name, { ...sequence, tokenDigest: "" }])),
+  filters: () => ({ name: ({ name }) => idOf(name), stores: ({ stores }) => stores }),
+  put: (edit, sequence, origin) => edit.putSequence(sequence, origin),
 };
 
 function stateOf(resource: Pipeline | Rule): string {

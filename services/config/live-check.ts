@@ -1,56 +1,78 @@
 import { hasCode, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
-import type { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
 import { clusterOf, connect, connectionName, ENDS, isLive } from "../../lib/pipelines.js";
-import { idOf } from "../../lib/resource-names.js";
 import type { Peers } from "../../lib/rpc/peers.js";
+import { storeNames, storesOf } from "../../lib/sequences.js";
 import type { Edit } from "./edit.js";
+import { labelOf } from "./namespace.js";
 
 export interface LiveCheck {
-  readonly peers: Pick<Peers, "sinkWriter">;
+  readonly peers: Pick<Peers, "sinkWriter" | "sequenceAdmin">;
   readonly signal: AbortSignal;
   readonly checkUnchanged?: boolean;
 }
 
-/** Has a worker test the published pipelines that an edit changes, or whose connections it changes. */
-export async function checkLive(
-  edit: Edit,
-  { peers, signal, checkUnchanged }: LiveCheck,
-): Promise<Finding[]> {
+/** A resource that can be tested against its servers. */
+interface Subject {
+  readonly name: string;
+  readonly connections: readonly string[];
+  ask(): Promise<{ findings: Finding[] }>;
+}
+
+/** Tests the published pipelines and the sequences that an edit changes, or whose connections it changes. */
+export async function checkLive(edit: Edit, request: LiveCheck): Promise<Finding[]> {
   const changed = new Set(edit.changes.map(({ name }) => name));
-  const causeOf = (pipeline: Pipeline): string | undefined =>
-    [pipeline.name, ...ENDS.map((end) => connectionName(pipeline, end))].find((name) => changed.has(name));
-
-  const check = async (pipeline: Pipeline): Promise<Finding[]> => {
-    try {
-      const request = connect(pipeline, edit.draft.connections);
-      // Only the pipeline's own cluster is sure to reach its servers.
-      const worker = await peers.sinkWriter(edit.draft.resource.name, clusterOf(pipeline));
-      return (await worker.checkPipeline(request, { signal })).findings;
-    } catch (error) {
-      // An outage refuses nothing: the lane waits it out.
-      if (!hasCode(error, "unavailable")) throw error;
-      return [{ field: "", message: `not checked: ${error.message}`, warning: true }];
-    }
-  };
-
-  const published = [...edit.draft.pipelines.values()].filter(isLive);
-  const results = await mapConcurrently(published, async (pipeline): Promise<Finding[]> => {
-    const cause = causeOf(pipeline);
-    const field = edit.fields.get(pipeline.name);
+  const results = await mapConcurrently(subjectsOf(edit, request), async (subject): Promise<Finding[]> => {
+    const cause = [subject.name, ...subject.connections].find((name) => changed.has(name));
+    const field = edit.fields.get(subject.name);
     if (cause === undefined) {
-      if (!checkUnchanged || field === undefined) return [];
-      // Its lane may be behind, where the tables were as the rules expect; and it must not hold up the others.
-      return within(field, await check(pipeline)).map((finding) => ({ ...finding, warning: true }));
+      if (!request.checkUnchanged || field === undefined) return [];
+      // A lane may be behind, where the tables were as the rules expect; and it must not hold up the others.
+      return within(field, await check(subject)).map((finding) => ({ ...finding, warning: true }));
     }
-    const findings = await check(pipeline);
+    const findings = await check(subject);
     if (field !== undefined) return within(field, findings);
     return findings.map((finding) => ({
       ...finding,
       field: edit.fields.get(cause) ?? "",
-      message: `pipeline ${[idOf(pipeline.name), finding.field].join(" ").trim()}: ${finding.message}`,
+      message: `${[labelOf(subject.name), finding.field].join(" ").trim()}: ${finding.message}`,
     }));
   });
   return results.flat();
+}
+
+function subjectsOf({ draft }: Edit, { peers, signal }: LiveCheck): Subject[] {
+  const { resource, pipelines, sequences, connections } = draft;
+  return [
+    ...[...pipelines.values()].filter(isLive).map((pipeline) => ({
+      name: pipeline.name,
+      connections: ENDS.map((end) => connectionName(pipeline, end)),
+      // Only the pipeline's own cluster is sure to reach its servers.
+      ask: async () =>
+        (await peers.sinkWriter(resource.name, clusterOf(pipeline))).checkPipeline(
+          connect(pipeline, connections),
+          { signal },
+        ),
+    })),
+    ...[...sequences.values()].map((sequence) => ({
+      name: sequence.name,
+      connections: storeNames(sequence),
+      ask: async () =>
+        (await peers.sequenceAdmin(resource.name)).checkSequence(
+          { sequence, stores: storesOf(sequence, connections) },
+          { signal },
+        ),
+    })),
+  ];
+}
+
+async function check(subject: Subject): Promise<Finding[]> {
+  try {
+    return (await subject.ask()).findings;
+  } catch (error) {
+    // An outage refuses nothing: it is waited out.
+    if (!hasCode(error, "unavailable")) throw error;
+    return [{ field: "", message: `not checked: ${error.message}`, warning: true }];
+  }
 }

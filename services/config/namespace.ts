@@ -4,6 +4,7 @@ import { SealedConnection, type Revision } from "../../lib/gen/rowbridge/config/
 import {
   Cluster,
   Pipeline,
+  Sequence,
   Token,
   type Namespace as NamespaceResource,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
@@ -15,6 +16,7 @@ import {
   resourceName,
   type Collection,
 } from "../../lib/resource-names.js";
+import { storeNames } from "../../lib/sequences.js";
 
 /** `owner` is that of the last Apply that gave one, or empty. */
 export type Owned<Resource> = Readonly<Resource> & { readonly owner: string };
@@ -29,6 +31,7 @@ export const CODECS: Readonly<Record<Collection, Codec>> = {
   clusters: Cluster,
   connections: SealedConnection,
   pipelines: Pipeline,
+  sequences: Sequence,
   tokens: Token,
 };
 
@@ -37,6 +40,8 @@ export class Namespace {
   readonly clusters = new Map<string, Owned<Cluster>>();
   readonly connections = new Map<string, Owned<SealedConnection>>();
   readonly pipelines = new Map<string, Owned<Pipeline>>();
+  /** Each has its `tokenDigest`, and no `token`. */
+  readonly sequences = new Map<string, Owned<Sequence>>();
   /** Each `secret` is only a digest. */
   readonly tokens = new Map<string, Owned<Token>>();
   /** The revisions that a draft's changes have made. */
@@ -86,12 +91,19 @@ export class Namespace {
 
   /** What keeps the resource from being deleted, such as "pipeline orders". */
   userOf(name: string): string | undefined {
-    for (const pipeline of this.pipelines.values()) {
-      const cluster = resourceName(this.resource.name, "clusters", clusterOf(pipeline));
-      if (name === cluster || ENDS.some((end) => connectionName(pipeline, end) === name))
-        return labelOf(pipeline.name);
-    }
-    return undefined;
+    const named = (collection: Collection, id: string): string =>
+      resourceName(this.resource.name, collection, id);
+    const needs = (pipeline: Pipeline): string[] => [
+      named("clusters", clusterOf(pipeline)),
+      ...ENDS.map((end) => connectionName(pipeline, end)),
+      ...pipeline.rules.flatMap(({ table }) =>
+        table?.sequence ? named("sequences", table.sequence.name) : [],
+      ),
+    ];
+    const user =
+      [...this.pipelines.values()].find((pipeline) => needs(pipeline).includes(name)) ??
+      [...this.sequences.values()].find((sequence) => storeNames(sequence).includes(name));
+    return user && labelOf(user.name);
   }
 }
 

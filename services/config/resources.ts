@@ -1,11 +1,11 @@
 import type { Finding } from "../../lib/errors.js";
 import { refuseFaults } from "../../lib/findings.js";
 import { requireRole, type CallerContext } from "../../lib/rpc/caller.js";
-import type { Peers } from "../../lib/rpc/peers.js";
 import { borrowedCheckpoints, sharedCheckpoints } from "./checkpoint-names.js";
 import { Edit, type EditPolicy } from "./edit.js";
-import { checkLive } from "./live-check.js";
+import { checkLive, type LiveCheck } from "./live-check.js";
 import type { Namespace } from "./namespace.js";
+import { sharedTokens } from "./sequence-methods.js";
 import type { ResourceStore } from "./store/resource-store.js";
 
 export type Call = CallerContext & { readonly signal: AbortSignal };
@@ -20,7 +20,7 @@ interface WriteRequest {
 export class Resources {
   constructor(
     private readonly store: ResourceStore,
-    private readonly options: EditPolicy & { readonly peers: Pick<Peers, "sinkWriter"> },
+    private readonly options: EditPolicy & { readonly peers: LiveCheck["peers"] },
   ) {}
 
   /** `role` is what the caller needs for what it is about to do. */
@@ -47,7 +47,7 @@ export class Resources {
     const attempt = (draft: Namespace): Edit => {
       const edit = new Edit(draft, { ...this.options, author: caller.name });
       change(edit);
-      refuseFaults([...edit.findings, ...sharedCheckpoints(edit)]);
+      refuseFaults([...edit.findings, ...sharedCheckpoints(edit), ...sharedTokens(edit)]);
       return edit;
     };
     const trial = attempt((await this.read(call, request.namespace, "write")).copy());

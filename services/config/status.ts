@@ -1,7 +1,7 @@
 import { hasCode } from "../../lib/errors.js";
 import type { GetStatusResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { State } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { LaneState, LaneStatus } from "../../lib/gen/rowbridge/config/v1/status.js";
+import { LaneState, LaneStatus, type SequenceStatus } from "../../lib/gen/rowbridge/config/v1/status.js";
 import type {
   GetPlacementResponse,
   PipelinePlacement,
@@ -20,7 +20,7 @@ import { idOf } from "../../lib/resource-names.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import type { Namespace } from "./namespace.js";
 
-const PLACEMENT_MS = 10_000;
+const ANSWER_MS = 10_000;
 
 /** What the leader says, or why it says nothing. */
 export interface Answer {
@@ -31,11 +31,33 @@ export interface Answer {
 export async function askPlacement(peers: Pick<Peers, "coordinator">, namespace: string): Promise<Answer> {
   try {
     const leader = await peers.coordinator(namespace);
-    return { placement: await leader.getPlacement({}, { signal: AbortSignal.timeout(PLACEMENT_MS) }) };
+    return { placement: await leader.getPlacement({}, { signal: AbortSignal.timeout(ANSWER_MS) }) };
   } catch (error) {
-    if (!hasCode(error, "unavailable")) throw error;
-    return { error: [error.message, error.remedy].filter(Boolean).join(". ") };
+    return { error: outageText(error) };
   }
+}
+
+export async function askSequences(
+  peers: Pick<Peers, "sequenceAdmin">,
+  { resource, sequences }: Namespace,
+): Promise<SequenceStatus[]> {
+  const each = (error: string, known: readonly SequenceStatus[] = []): SequenceStatus[] => {
+    const byName = new Map(known.map((status) => [status.sequence, status]));
+    return [...sequences.keys()].map((sequence) => byName.get(sequence) ?? { sequence, stores: [], error });
+  };
+  if (sequences.size === 0) return [];
+  try {
+    const instance = await peers.sequenceAdmin(resource.name);
+    const reply = await instance.listSequenceStatuses({}, { signal: AbortSignal.timeout(ANSWER_MS) });
+    return each("the sequence service has not yet heard of it", reply.sequences);
+  } catch (error) {
+    return each(outageText(error));
+  }
+}
+
+function outageText(error: unknown): string {
+  if (!hasCode(error, "unavailable")) throw error;
+  return [error.message, error.remedy].filter(Boolean).join(". ");
 }
 
 /** Joins what a namespace should be doing with what its leader knows. */
@@ -43,7 +65,7 @@ export function statusOf(
   { pipelines, connections, clusters }: Namespace,
   { placement, error = "" }: Answer,
   parkedCounts: ReadonlyMap<string, number>,
-): GetStatusResponse {
+): Omit<GetStatusResponse, "sequences"> {
   const placed = new Map(placement?.pipelines.map((entry) => [entry.pipeline, entry]));
   const workers = new Map(placement?.clusters.map(({ cluster, workers }) => [cluster, workers]));
   return {

@@ -9,6 +9,8 @@ import reflection from "nice-grpc-server-reflection/lib/proto/grpc/reflection/v1
 import { beforeAll, expect, onTestFinished, test } from "vitest";
 import { ConfigServiceDefinition } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { CoordinatorServiceDefinition } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import { SequenceAdminServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/admin.js";
+import { SequenceServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/sequence.js";
 import { SinkWriterServiceDefinition } from "../../lib/gen/rowbridge/sinkwriter/v1/sinkwriter.js";
 import { Peer } from "../../lib/rpc/client.js";
 import { Rowbridge, rowbridge, startRowbridge } from "../support/rowbridge.js";
@@ -19,6 +21,8 @@ const SERVICES = [
   ConfigServiceDefinition,
   CoordinatorServiceDefinition,
   SinkWriterServiceDefinition,
+  SequenceServiceDefinition,
+  SequenceAdminServiceDefinition,
 ];
 const SERVING = 1;
 
@@ -85,6 +89,9 @@ test.each([undefined, "wrong", `${token}x`])("with the token %s, every service r
   await expect(watch[Symbol.asyncIterator]().next()).rejects.toMatchObject(refused);
   await expect(client(CoordinatorServiceDefinition, given).getPlacement({})).rejects.toMatchObject(refused);
   await expect(client(SinkWriterServiceDefinition, given).checkPipeline({})).rejects.toMatchObject(refused);
+  await expect(client(SequenceAdminServiceDefinition, given).checkSequence({})).rejects.toMatchObject(
+    refused,
+  );
   expect((await http("/metrics", given ? { authorization: `Bearer ${given}` } : {})).status).toBe(401);
 });
 

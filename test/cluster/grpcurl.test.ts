@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ConfigServiceDefinition } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { CoordinatorServiceDefinition } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import { SequenceAdminServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/admin.js";
 import { SinkWriterServiceDefinition } from "../../lib/gen/rowbridge/sinkwriter/v1/sinkwriter.js";
 import { Cluster } from "../../tools/servers/cluster.js";
 import { startMysql } from "../../tools/servers/mysql.js";
@@ -25,13 +26,14 @@ describe.runIf(HAS_CONDA_TOOLS)("grpcurl", () => {
       store: `${mysql.url}/store`,
       env: { ROWBRIDGE_SESSION_TIMEOUT: "30s" },
     });
-    await cluster.start();
+    await Promise.all([cluster.start(), cluster.add("sequence")]);
   });
   afterAll(() => Promise.all([cluster, zookeeper, mysql, redis].map((one) => one?.close())));
 
   const grpcurl = async (...args) => (await run(path, ["-plaintext", ...args])).stdout;
 
   test.each([
+    ["sequence", SequenceAdminServiceDefinition, "ListSequenceStatuses", {}, {}],
     [
       "config",
       ConfigServiceDefinition,
@@ -90,7 +92,7 @@ describe.runIf(HAS_CONDA_TOOLS)("grpcurl", () => {
       .join("\n")
       .replace(/(?<=127\.0\.0\.1:)\d+/g, (port) => ports[port]);
     const env = { ...process.env, PATH: [dirname(path), process.env.PATH].join(delimiter) };
-    expect((await run("bash", ["-e", "-c", script], { env })).stdout).toContain('"ACTION_UPDATE"');
+    expect((await run("bash", ["-e", "-c", script], { env })).stdout).toMatch(/"ACTION_UPDATE"[^]*"id": "1"/);
     const client = redis.connect();
     await eventually(async () => expect(await client.get("product:7")).toBe('{"id":7}'));
   });

@@ -37,6 +37,14 @@ async function expectItWorks(specifier) {
   await run(folder, command, "run", file, "--until-caught-up");
   expect([await shop.cached("p", 1), await shop.cached("p", 3)]).toEqual(["kettle", "cup"]);
 
+  const program = `import { SequenceClient } from "rowbridge";
+    const client = new SequenceClient({ servers: ["127.0.0.1:1"], token: "t" });
+    console.log(await client.next().catch((error) => error.code));`;
+  expect(await run(folder, process.execPath, "--input-type=module", "-e", program)).toBe("unavailable\n");
+  expect(readFileSync(join(folder, "node_modules/rowbridge/dist/client.d.ts"), "utf8")).toContain(
+    "next(): Promise<bigint>",
+  );
+
   await run(folder, command, "init");
   const [, schema] = /\$schema=(\S+)/.exec(readFileSync(join(folder, "rowbridge.yaml"), "utf8"));
   expect(readFileSync(new URL(schema), "utf8")).toContain("clear-if-unchanged");

@@ -22,7 +22,11 @@ import { scratchFolder } from "../../tools/servers/process.js";
 export const STORES = ["sqlite", ...FLAVORS] as const;
 export const ADMIN_TOKEN = "the-services-token";
 /** The store's text must not depend on the server's settings. */
-const AWKWARD_SETTINGS = ["--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES", "--autocommit=0", "--max-allowed-packet=16M"];
+const AWKWARD_SETTINGS = [
+  "--sql-mode=NO_BACKSLASH_ESCAPES,ANSI_QUOTES",
+  "--autocommit=0",
+  "--max-allowed-packet=16M",
+];
 
 export interface ConfigServices {
   /** With the services' own token. On MySQL, each call goes to the next of two replicas. */
@@ -58,6 +62,7 @@ export function useConfigServices(store: "sqlite" | Flavor, resources: object = 
     const access = { secretKey: new SecretKey("k".repeat(32)), allowsFile: () => false };
     const others = {
       coordinator: () => Promise.reject(new RowbridgeError("unavailable", "there is no coordinator")),
+      sequenceAdmin: () => Promise.reject(new RowbridgeError("unavailable", "there is no sequence service")),
       sinkWriter: async () => peer(ADMIN_TOKEN).client(SinkWriterServiceDefinition),
     };
     const servers: RpcServer[] = [];

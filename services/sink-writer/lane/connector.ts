@@ -32,4 +32,6 @@ export interface TargetContext {
   readonly sourceServer: string;
   /** How long the locks of a frozen lane may keep its successor waiting. Default: 10. */
   readonly lockSeconds?: number;
+  /** Gives that many new IDs. A target that only checks has none. */
+  readonly drawIds?: (sequence: string, count: number) => Promise<bigint[]>;
 }

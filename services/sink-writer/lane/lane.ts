@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import { messageOf, RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
 import { OnError } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { idOf, namespaceFlag, namespaceOf } from "../../../lib/resource-names.js";
-import { copiesTables, type Connectors, type LaneSpec } from "./connector.js";
+import { copiesTables, type Connectors, type LaneSpec, type TargetContext } from "./connector.js";
 import { Flow } from "./flow.js";
 import { parkedRow, rejectionError } from "./rejections.js";
 import type { LaneStatus, ParkedRow } from "./status.js";
@@ -21,10 +21,9 @@ const LOG_TIME_STEP_MS = 1000;
 /** Faults that lie in the log's backlog, which a fresh snapshot can leave behind. */
 const IN_THE_LOG: readonly ErrorCode[] = ["unreadable-log", "bad-row", "invalid-input", "failed"];
 
-export interface LaneHost {
+export interface LaneHost extends Pick<TargetContext, "lockSeconds" | "drawIds"> {
   readonly connectors: Connectors;
   readonly log: Logger;
-  readonly lockSeconds?: number;
   /** Must have stored the rows when it resolves. */
   park(rows: readonly ParkedRow[]): Promise<void>;
   /** The state, `caughtUp` or the error changed. */
@@ -119,6 +118,7 @@ export class Lane {
         signal: closeTarget.signal,
         sourceServer: source.serverIdentity,
         lockSeconds: host.lockSeconds,
+        drawIds: host.drawIds,
       };
       target = await host.connectors.openTarget(spec, context);
       const checkpoint = await target.claim({ owner: this.owner, heldEpoch: this.heldEpoch });

@@ -1,4 +1,4 @@
-import { parseConnectionUrl, type Endpoint } from "../../../lib/connection-url.js";
+import type { Endpoint } from "../../../lib/connection-url.js";
 import { atField, invalidField } from "../../../lib/errors.js";
 import type { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { checkpointName, type ConnectedPipeline, type End } from "../../../lib/pipelines.js";
@@ -27,22 +27,14 @@ export function unsealLaneSpec(connected: ConnectedPipeline, { secretKey, allows
     const field = `${end}.connection`;
     const sealed = connected[end];
     if (!sealed?.connection) throw invalidField(field, "there is no such connection");
-    const { name, url, tls } = sealed.connection;
-    const endpoint = atField(field, () => parseConnectionUrl(url, tls));
+    const { name } = sealed.connection;
+    const endpoint = atField(field, () => secretKey.endpointOf(sealed));
     if (endpoint.kind === "file" && !allowsFile(endpoint.path)) {
       throw invalidField(
         field,
         `this worker may not read the file that connection ${idOf(name)} names; see --allow-files`,
       );
     }
-    const password = secretKey.open(sealed);
-    if (password === undefined) {
-      const cause = `the password of connection ${idOf(name)} was stored under another secret key than this worker's`;
-      throw invalidField(
-        field,
-        `${cause}; give it that key in ROWBRIDGE_SECRET_KEY, or apply the connection again`,
-      );
-    }
-    return { ...endpoint, password };
+    return endpoint;
   });
 }

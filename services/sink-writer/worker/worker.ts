@@ -20,6 +20,7 @@ import type { Peers } from "../../../lib/rpc/peers.js";
 import type { Connectors } from "../lane/connector.js";
 import { Lane } from "../lane/lane.js";
 import type { LaneStatus } from "../lane/status.js";
+import { drawIds } from "./drawing.js";
 import { statusMessage } from "./lane-report.js";
 import { LaneSet, type RunningLane } from "./lane-set.js";
 import { unsealLaneSpec, type Access } from "./lane-spec.js";
@@ -35,7 +36,7 @@ export interface WorkerOptions extends Access {
   readonly namespace: string;
   /** That which it asks for, if any. */
   readonly cluster?: string;
-  readonly peers: Pick<Peers, "config" | "coordinator">;
+  readonly peers: Pick<Peers, "config" | "coordinator" | "sequence">;
   readonly connectors: Connectors;
   /** How long the locks of this process may keep a successor waiting, if it freezes. */
   readonly lockSeconds?: number;
@@ -192,6 +193,12 @@ export class Worker {
         connectors,
         lockSeconds,
         log,
+        drawIds: (id, count) =>
+          drawIds(
+            peers,
+            this.config!.sequences.find((one) => idOf(one.name) === id),
+            count,
+          ),
         park: (rows) => park(peers, name, rows),
         onChange: () => this.reports.notify(),
       });

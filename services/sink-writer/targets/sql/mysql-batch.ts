@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode, RowbridgeError } from "../../../../lib/errors.js";
 import type { CheckpointUpdate } from "../../lane/checkpoint.js";
+import type { TargetContext } from "../../lane/connector.js";
 import type { PreparedBatch, Rejection, Write } from "../../lane/target.js";
 import { serverReport } from "../../mysql/server-error.js";
 import { displayName } from "../../rows/schema.js";
@@ -34,24 +35,24 @@ export function isDataError(error: unknown): boolean {
 
 export class MysqlBatch implements PreparedBatch {
   /** Absent if some row is already known to be at fault. */
-  private readonly script: Script | undefined;
+  private script: Script | undefined;
+  private readonly unnumbered: readonly Write<MysqlBinding>[];
   private readonly watches = new Set<TableWatch>();
 
   constructor(
     private readonly claim: Claim,
     private readonly writes: readonly Write<MysqlBinding>[],
+    private readonly drawIds: TargetContext["drawIds"],
   ) {
-    try {
-      this.script = this.encode(writes);
-    } catch (error) {
-      if (!isDataError(error)) throw error;
-    }
+    this.unnumbered = writes.filter(({ binding, after }) => binding.plan.numbered && after);
+    if (this.unnumbered.length === 0) this.encodeAll();
   }
 
   async commit(
     update: CheckpointUpdate,
     reject: (rows: readonly Rejection[]) => Promise<void>,
   ): Promise<void> {
+    if (this.unnumbered.length > 0) await this.number();
     const { claim, script } = this;
     if (script) {
       try {
@@ -74,6 +75,25 @@ export class MysqlBatch implements PreparedBatch {
       claim.advance();
     } catch (error) {
       throw await claim.abandon(error);
+    }
+  }
+
+  /** Only the server knows which rows are new, so each gets an ID, and an update leaves its own unused. */
+  private async number(): Promise<void> {
+    const sequenceOf = ({ binding }: Write): string => binding.route.rule.table!.sequence!.name;
+    for (const sequence of new Set(this.unnumbered.map(sequenceOf))) {
+      const own = this.unnumbered.filter((write) => sequenceOf(write) === sequence);
+      const ids = await this.drawIds!(sequence, own.length);
+      own.forEach(({ binding, after }, place) => binding.statements.row.numbers.set(after!, ids[place]!));
+    }
+    this.encodeAll();
+  }
+
+  private encodeAll(): void {
+    try {
+      this.script = this.encode(this.writes);
+    } catch (error) {
+      if (!isDataError(error)) throw error;
     }
   }
 

@@ -40,6 +40,8 @@ export class RowText {
   readonly marked: string;
   /** A patch finds rows as a join does, where NULL matches nothing. Elsewhere NULL is a key like any other. */
   readonly keyOperator: "=" | "<=>";
+  /** The ID that each row gets if it is inserted, where the rule has a sequence. */
+  readonly numbers = new WeakMap<Row, bigint>();
   private readonly stored: Map<MappedColumn, Encode>;
   private readonly sought = new Map<MappedColumn, Encode>();
   private readonly encoders: Encode[];
@@ -59,7 +61,7 @@ export class RowText {
     });
     this.stored = new Map(columns.map((column, place) => [column, this.encoders[place]!]));
     this.keyEncoders = key.map((column) => encoder(column));
-    this.columnList = [...columns.map(({ to }) => to), ...fillers]
+    this.columnList = [...columns.map(({ to }) => to), ...fillers, ...(plan.numbered ? [plan.numbered] : [])]
       .map(({ name }) => quoteName(name))
       .join(",");
     this.filling = fillers.map(({ type }) => `,${implicitDefault(type)}`).join("");
@@ -105,6 +107,7 @@ export class RowText {
       encoders[place]!(row, literals);
     }
     if (this.filling) out.utf8(this.filling);
+    if (this.plan.numbered) out.ascii(`,${this.numbers.get(row)}`);
   }
 
   /** True for the route's rows that have the key of any of `rows`. */

@@ -47,7 +47,7 @@ export class Statements {
     );
     this.assigned = changing.length > 0 ? changing : columns;
     this.resets = (mode === TableMode.REPLACE ? others : [])
-      .filter((column) => !column.autoIncrement && !fillers.includes(column))
+      .filter((column) => !column.autoIncrement && column !== plan.numbered && !fillers.includes(column))
       .map(({ name }) => `,${quoteName(name)}=DEFAULT`)
       .join("");
     this.insertHead = `INSERT INTO ${this.table} (${this.row.columnList})`;

@@ -15,18 +15,24 @@ import { follows } from "./renames.js";
 
 export async function openMysqlTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {
   const server = await TargetServer.open(spec.target, context);
-  return new MysqlTarget({
-    server,
-    lane: spec.lane,
-    copiesTables: copiesTables(spec),
-    readsItself: context.sourceServer === server.session.identity,
-  });
+  return new MysqlTarget(
+    {
+      server,
+      lane: spec.lane,
+      copiesTables: copiesTables(spec),
+      readsItself: context.sourceServer === server.session.identity,
+    },
+    context.drawIds,
+  );
 }
 
 class MysqlTarget implements Target<MysqlBinding> {
   private held: { readonly claim: Claim; readonly binder: Binder } | undefined;
 
-  constructor(private readonly place: LanePlace) {}
+  constructor(
+    private readonly place: LanePlace,
+    private readonly drawIds: TargetContext["drawIds"],
+  ) {}
 
   async check(routes: readonly Route[]): Promise<Finding[]> {
     const { place } = this;
@@ -57,7 +63,7 @@ class MysqlTarget implements Target<MysqlBinding> {
   }
 
   prepare(writes: readonly Write<MysqlBinding>[]): PreparedBatch {
-    return new MysqlBatch(this.claimed().claim, writes);
+    return new MysqlBatch(this.claimed().claim, writes, this.drawIds);
   }
 
   async sweep(destination: Destination, cursor: string | undefined): Promise<string | undefined> {

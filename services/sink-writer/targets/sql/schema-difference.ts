@@ -7,7 +7,7 @@ import { dueRenames, follows, has, named, newName, renameShape, standingRenames 
 import { underTargetNames, type Rename } from "./renames.js";
 import { changesOldRows, initialValue } from "./staleness.js";
 import { mergeColumns, sameIndex, shapeFor, type TableShape } from "./table-shape.js";
-import { isPatch, needsValue, type TargetTable } from "./write-plan.js";
+import { isPatch, needsValue, numberedName, type TargetTable } from "./write-plan.js";
 
 /** What a lane remembers of a table between calls, because the table itself can't tell. */
 export interface SchemaMemory {
@@ -97,7 +97,12 @@ export function schemaDifference(situation: Situation): SchemaDifference {
   const dropped = abandoned
     .map(({ name }) => name)
     .filter((name) => !routes.some((route) => has(route.columns, name)) && !writtenElsewhere(name));
-  const added = wanted.columns.filter(({ name }) => !has(table.columns, name) && followed(name));
+  // Rows that are there already would have no ID, so that column comes only with a new table.
+  const isNumbered = (name: string): boolean =>
+    routes.some((route) => numberedName(route) === name && !has(route.columns, name));
+  const added = wanted.columns.filter(
+    ({ name }) => !has(table.columns, name) && followed(name) && (isNew || !isNumbered(name)),
+  );
   const redefinedNow = (name: string): boolean =>
     routes.some((route, place) => {
       const [column, old] = [named(route.columns, name), named(olds[place]!.columns, name)];

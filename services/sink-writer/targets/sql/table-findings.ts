@@ -4,7 +4,16 @@ import { displayName, identityColumns } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { mergesValues } from "./column-fit.js";
 import { has } from "./renames.js";
-import { identityOf, isPatch, isUnique, liesWithin, modeOf, needsValue, planWrites } from "./write-plan.js";
+import {
+  identityOf,
+  isPatch,
+  isUnique,
+  liesWithin,
+  modeOf,
+  needsValue,
+  numberedName,
+  planWrites,
+} from "./write-plan.js";
 import type { TableUse, WritePlan } from "./write-plan.js";
 
 /** The statements that findings offer, in the server's dialect. */
@@ -47,6 +56,7 @@ export function tableFindings(route: Route, use: TableUse & Tenancy, fixes: Fixe
   return [
     ...(route.key.length > 0 ? keyFindings(plan, fixes) : bagFindings(plan, use)),
     ...columnFindings(plan),
+    ...numberingFindings(plan),
   ];
 }
 
@@ -101,7 +111,31 @@ function keyFindings({ route, table, mode, key }: WritePlan, fixes: Fixes): Find
   return findings;
 }
 
-function columnFindings({ route, table, onDelete, clearable, others, fillers }: WritePlan): Finding[] {
+function numberingFindings({ route, table, numbered }: WritePlan): Finding[] {
+  const column = numberedName(route);
+  const refuse = (message: string): Finding[] => [{ field: `${route.field}.table.sequence`, message }];
+  if (column === undefined) return [];
+  if (isPatch(route)) return refuse("patch mode inserts no rows, so there is none to give an ID");
+  if (has(route.columns, column)) {
+    return refuse(
+      `the rule writes "${column}" already; give the sequence another column, or the source's another name in "columns"`,
+    );
+  }
+  if (route.key.length === 0) return refuse('name the columns by which a row is found again in "key"');
+  if (!numbered) return refuse(`${displayName(table)} has no column "${column}"`);
+  const holdsIds = !numbered.generated && /^(integer|decimal|text)$/.test(numbered.type.kind);
+  return holdsIds ? [] : refuse(`${displayName(table)}.${numbered.name} can't hold a whole number exactly`);
+}
+
+function columnFindings({
+  route,
+  table,
+  onDelete,
+  clearable,
+  others,
+  fillers,
+  numbered,
+}: WritePlan): Finding[] {
   const name = displayName(table);
   const findings: Finding[] = [];
   if (onDelete === OnDelete.CLEAR || onDelete === OnDelete.CLEAR_IF_UNCHANGED) {
@@ -122,7 +156,9 @@ function columnFindings({ route, table, onDelete, clearable, others, fillers }: 
       ? findings
       : [{ field: `${route.field}.columns`, message }];
   }
-  for (const column of others.filter((other) => needsValue(other) && !fillers.includes(other))) {
+  for (const column of others.filter(
+    (other) => other !== numbered && needsValue(other) && !fillers.includes(other),
+  )) {
     const message = `${name}.${column.name} is NOT NULL with no default, and the rule does not fill it`;
     findings.push({ field: `${route.field}.columns`, message });
   }

@@ -1,7 +1,19 @@
 import { findColumn, type Column, type ColumnType, type Index } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { holds } from "./column-fit.js";
-import { identityOf, isUnique, liesWithin, markerColumns, sameIdentity, tracksSource } from "./write-plan.js";
+import {
+  identityOf,
+  isUnique,
+  liesWithin,
+  markerColumns,
+  numberedName,
+  sameIdentity,
+  tracksSource,
+} from "./write-plan.js";
+
+const BIGINT: ColumnType = { kind: "integer", bits: 64, unsigned: false };
+/** Below that of any computed column. */
+const NUMBERED_ID = -(2 ** 31);
 
 export interface TableShape {
   readonly columns: readonly Column[];
@@ -16,7 +28,13 @@ export function shapeFor(routes: readonly Route[], shared: boolean): TableShape 
     variants.set(name, variants.get(name) ?? []);
     variants.get(name)!.push(column);
   }
-  const columns = [...variants.values()].map(mergeColumns);
+  const numbered = routes
+    .map(numberedName)
+    .find((name) => name !== undefined && !variants.has(name.toLowerCase()));
+  // Another rule may put rows here with no ID.
+  const isKey = routes.every((route) => numberedName(route) === numbered);
+  const own: Column[] = numbered ? [{ id: NUMBERED_ID, name: numbered, type: BIGINT, nullable: !isKey }] : [];
+  const columns = [...own, ...[...variants.values()].map(mergeColumns)];
   const indexes = new Map<string, Index>();
   const add = (index: Index): void => {
     const taken = indexes.has(index.name.toLowerCase());
@@ -28,8 +46,20 @@ export function shapeFor(routes: readonly Route[], shared: boolean): TableShape 
   const first = routes[0]!;
   const oneKey = routes.every((route) => sameIdentity(route, first));
   const keys = routes.filter((route) => route.key.length > 0).map((route) => keyIndex(route, columns));
+  if (numbered)
+    add({
+      name: isKey ? "PRIMARY" : "sequence_key",
+      kind: isKey ? "primary" : "unique",
+      parts: [{ name: numbered }],
+    });
   for (const [place, key] of keys.entries())
-    add(oneKey ? key : { ...key, name: `rule_key_${place}`, kind: "plain" });
+    add(
+      oneKey
+        ? numbered
+          ? { ...key, name: "rule_key", kind: "unique" }
+          : key
+        : { ...key, name: `rule_key_${place}`, kind: "plain" },
+    );
   // A marker makes room for the rows of others, whose values may repeat ours.
   const unique = !shared && routes.length === 1 && tracksSource(first) && markerColumns(first).length === 0;
   for (const route of routes) {

@@ -36,6 +36,8 @@ export interface WritePlan {
   readonly others: readonly Column[];
   /** Those of `others` that an insert must fill, while only another shard has them. */
   readonly fillers: readonly Column[];
+  /** That of `others` which an insert fills from a sequence. */
+  readonly numbered: Column | undefined;
   /** The key, with the markers, is the table's only unique key. */
   readonly upserts: boolean;
   /** Nothing notices a row being deleted and inserted again. */
@@ -67,6 +69,11 @@ export function isPatch(route: Route): boolean {
 
 export function onDeleteOf(route: Route): OnDelete {
   return route.rule.table?.onDelete || (isPatch(route) ? OnDelete.CLEAR : OnDelete.DELETE);
+}
+
+/** The name of the column that a sequence fills, if any. */
+export function numberedName({ rule }: Route): string | undefined {
+  return rule.table?.sequence && (rule.table.sequence.column || "id");
 }
 
 export function markerColumns(route: Route): OutputColumn[] {
@@ -114,6 +121,7 @@ export function planWrites(route: Route, use: TableUse): WritePlan {
   const markers = markerColumns(route).map(mapping);
   const identity = identityOf(route).map(mapping);
   const others = table.columns.filter((to) => !to.generated && !mapped.some((column) => column.to === to));
+  const numbered = table.columns[findColumn(table.columns, numberedName(route) ?? "")];
   const feeders = routes.filter((other) => !isPatch(other));
   const writers = [use.writtenElsewhere, ...feeders.map((other) => other.columns)];
 
@@ -131,7 +139,7 @@ export function planWrites(route: Route, use: TableUse): WritePlan {
     uniques.some((index) => index.parts.length === identity.length) &&
     identity.every(({ from, to }) => !(from.nullable && to.nullable));
   const related = table.hasTriggers || table.hasForeignKeys;
-  const reinserts = !related && (others.length === 0 || mode === TableMode.REPLACE);
+  const reinserts = !related && !numbered && (others.length === 0 || mode === TableMode.REPLACE);
   const ordered = related || (!upserts && !reinserts && mode !== TableMode.PATCH);
 
   const alone = !otherLanes && new Set(feeders.map((other) => other.source)).size === 1;
@@ -156,8 +164,9 @@ export function planWrites(route: Route, use: TableUse): WritePlan {
     clearable: columns.filter((column) => !key.includes(column) && !markers.includes(column)),
     others,
     fillers: others.filter(
-      (to) => needsValue(to) && writers.some((names) => findColumn(names, to.name) >= 0),
+      (to) => to !== numbered && needsValue(to) && writers.some((names) => findColumn(names, to.name) >= 0),
     ),
+    numbered,
     upserts,
     reinserts,
     ordered,
