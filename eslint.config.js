@@ -53,10 +53,15 @@ export default defineConfig(
     [...outside("sink-writer"), "sources"],
     "A target knows no source and no other service.",
   ),
+  boundary(
+    "services/sink-writer/formats",
+    [...outside("sink-writer"), "sources", "targets"],
+    "A format knows no source and no target.",
+  ),
   ...["rows", "rules", "lane"].map((folder) =>
     boundary(
       `services/sink-writer/${folder}`,
-      [...outside("sink-writer"), "sources", "targets", "mysql"],
+      [...outside("sink-writer"), "sources", "targets", "formats", "mysql", "kafka", "redis"],
       "The core knows sources and targets only by their interfaces.",
     ),
   ),

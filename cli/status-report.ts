@@ -5,7 +5,7 @@ import {
   WorkerState,
   type LaneError,
   type Leadership,
-  type PipelineStatus,
+  PipelineStatus,
 } from "../lib/gen/rowbridge/config/v1/status.js";
 import { idOf } from "../lib/resource-names.js";
 
@@ -64,6 +64,11 @@ export interface PipelineReport {
   readonly workers: readonly string[];
   readonly standbys: readonly string[];
   readonly shortfall?: string;
+  /** For a queue. */
+  readonly partitions?: readonly ({ readonly partition: string; readonly worker: string } & Pick<
+    PipelineReport,
+    "state" | "position" | "lag_seconds" | "rows_written" | "error"
+  >)[];
 }
 
 const UNHEALTHY: readonly PipelineReport["state"][] = ["retrying", "stopped", "unplaced", "unknown"];
@@ -134,5 +139,14 @@ function pipelineReport(status: PipelineStatus): PipelineReport {
     workers,
     standbys,
     shortfall: status.shortfall || undefined,
+    partitions:
+      status.partitions.length === 0
+        ? undefined
+        : status.partitions.map(({ partition, worker, lane }) => {
+            const { state, position, lag_seconds, rows_written, error } = pipelineReport(
+              PipelineStatus.create({ lane }),
+            );
+            return { partition, worker, state, position, lag_seconds, rows_written, error };
+          }),
   };
 }

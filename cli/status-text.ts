@@ -20,7 +20,7 @@ export function statusText(status: StatusReport): string {
 }
 
 function pipelineTable(pipelines: readonly PipelineReport[], isCluster: boolean): string {
-  const rows = pipelines.map((report) => {
+  const rows = pipelines.flatMap((report) => {
     const hasLane = !isIdle(report) && !["starting", "unplaced", "unknown"].includes(report.state);
     const instances = report.state === "unknown" ? "?" : report.live_instances;
     const place = [
@@ -28,7 +28,16 @@ function pipelineTable(pipelines: readonly PipelineReport[], isCluster: boolean)
       report.workers.join(",") || "-",
       report.standbys.join(",") || "-",
     ];
-    return [
+    const lanes = (report.partitions ?? []).map((lane) => [
+      `  ${lane.partition}`,
+      lane.state,
+      timeText(lane.lag_seconds),
+      count(lane.rows_written),
+      "",
+      ...(isCluster ? ["", lane.worker, ""] : []),
+      lane.position,
+    ]);
+    const own = [
       report.pipeline,
       report.state,
       hasLane ? timeText(report.lag_seconds) : "-",
@@ -37,6 +46,7 @@ function pipelineTable(pipelines: readonly PipelineReport[], isCluster: boolean)
       ...(isCluster ? place : []),
       report.position,
     ];
+    return [own, ...lanes];
   });
   const place = isCluster ? ["INSTANCES", "WORKER", "STANDBY"] : [];
   return table([["PIPELINE", "STATE", "LAG", "ROWS", "PARKED", ...place, "POSITION"], ...rows]);

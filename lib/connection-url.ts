@@ -1,7 +1,9 @@
 import { fileURLToPath } from "node:url";
 import { didYouMean, RowbridgeError } from "./errors.js";
+import type { Connection, Sasl } from "./gen/rowbridge/config/v1/resources.js";
 
-export type ConnectionKind = "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "file";
+export type ConnectionKind =
+  "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "kafka" | "rocketmq" | "file";
 
 export interface Address {
   readonly host: string;
@@ -18,6 +20,8 @@ export interface Endpoint {
   /** What follows the host and its slash, decoded; for a file, its absolute path. */
   readonly path: string;
   readonly tls: { readonly ca: string; readonly anyHost: boolean } | undefined;
+  /** Only for Kafka. */
+  readonly sasl?: Sasl;
 }
 
 const SCHEMES = new Map<string, { kind: ConnectionKind; port: number; tls?: true; many?: true }>([
@@ -29,6 +33,10 @@ const SCHEMES = new Map<string, { kind: ConnectionKind; port: number; tls?: true
   ["rediss+sentinel", { kind: "redis+sentinel", port: 26379, many: true, tls: true }],
   ["redis+cluster", { kind: "redis+cluster", port: 6379, many: true }],
   ["rediss+cluster", { kind: "redis+cluster", port: 6379, many: true, tls: true }],
+  ["kafka", { kind: "kafka", port: 9092, many: true }],
+  ["kafkas", { kind: "kafka", port: 9092, many: true, tls: true }],
+  ["rocketmq", { kind: "rocketmq", port: 9876, many: true }],
+  ["rocketmqs", { kind: "rocketmq", port: 9876, many: true, tls: true }],
 ]);
 
 // The WHATWG parser takes neither a list of hosts nor a password typed with its "/", "#" or "?".
@@ -59,6 +67,14 @@ export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boo
     path: decode(rest.slice(1), "path"),
     tls: known.tls && (tls ?? { ca: "", anyHost: false }),
   };
+}
+
+export function endpointOf({ url, tls, sasl }: Connection): Endpoint {
+  const endpoint = parseConnectionUrl(url, tls);
+  if (!sasl) return endpoint;
+  if (endpoint.kind !== "kafka" || endpoint.user === "")
+    throw invalid('"sasl" needs a Kafka URL with a user and a password');
+  return { ...endpoint, sasl };
 }
 
 /** Parts a URL into its password, as it was written, and the URL without it. */

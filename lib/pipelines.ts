@@ -30,6 +30,11 @@ export function shouldRun(pipeline: Pipeline): boolean {
   return isLive(pipeline) && !pipeline.paused;
 }
 
+/** Its source is a queue, so each partition is a lane, and all of its instances are active. */
+export function isPartitioned({ source }: Pipeline): boolean {
+  return (source?.topic.length ?? 0) > 0;
+}
+
 export function clusterOf({ cluster }: Pipeline): string {
   return cluster || DEFAULT_CLUSTER;
 }

@@ -1,4 +1,4 @@
-import { parseConnectionUrl } from "./connection-url.js";
+import { endpointOf } from "./connection-url.js";
 import { didYouMean, hasCode, type Finding } from "./errors.js";
 import type { Connection, Pipeline } from "./gen/rowbridge/config/v1/resources.js";
 import { clusterOf, ENDS } from "./pipelines.js";
@@ -11,14 +11,15 @@ const MAX_INSTANCES = 500;
 export type FilePolicy = (path: string) => boolean;
 
 /** What is wrong with a connection, found without a server. */
-export function connectionFaults({ url, tls }: Connection, allowsFile: FilePolicy): Finding[] {
+export function connectionFaults(connection: Connection, allowsFile: FilePolicy): Finding[] {
+  const { url } = connection;
   const fault = (message: string): Finding[] => [{ field: "url", message }];
   if (url === "") return fault("a connection needs a URL, such as mysql://user:password@host:3306");
   if (url.length > MAX_URL_LENGTH) return fault(`a URL has at most ${MAX_URL_LENGTH} characters`);
   if (url.includes("${env:"))
     return fault("${env:…} is honoured only in a file that is passed to the command");
   try {
-    const { kind, path } = parseConnectionUrl(url, tls);
+    const { kind, path } = endpointOf(connection);
     if (kind !== "file" || allowsFile(path)) return [];
     return fault("a file: URL may name only a path that the file passed to `rowbridge run` names");
   } catch (error) {

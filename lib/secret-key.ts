@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from "node:crypto";
-import { parseConnectionUrl, type Endpoint } from "./connection-url.js";
+import { endpointOf, type Endpoint } from "./connection-url.js";
 import { RowbridgeError } from "./errors.js";
 import type { SealedConnection } from "./gen/rowbridge/config/v1/config.js";
 import type { Connection } from "./gen/rowbridge/config/v1/resources.js";
@@ -68,9 +68,9 @@ export class SecretKey {
 
   /** Where the connection leads, with its password. */
   endpointOf(sealed: SealedConnection): Endpoint {
-    const { name, url, tls } = sealed.connection!;
+    const { name } = sealed.connection!;
     const password = this.open(sealed);
-    if (password !== undefined) return { ...parseConnectionUrl(url, tls), password };
+    if (password !== undefined) return { ...endpointOf(sealed.connection!), password };
     const cause = `the password of connection ${idOf(name)} was stored under another secret key than this process has`;
     throw new RowbridgeError(
       "invalid-input",

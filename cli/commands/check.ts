@@ -1,4 +1,4 @@
-import { parseConnectionUrl } from "../../lib/connection-url.js";
+import { endpointOf } from "../../lib/connection-url.js";
 import { hasCode, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
@@ -21,9 +21,7 @@ export async function check(
   output: Output,
 ): Promise<void> {
   const file = (await PipelineFile.read(path, namespaceName(namespace))).requireComplete();
-  const endpoints = new Map(
-    file.connections.map(({ name, url, tls }) => [name, parseConnectionUrl(url, tls)]),
-  );
+  const endpoints = new Map(file.connections.map((connection) => [connection.name, endpointOf(connection)]));
   const published = [...file.pipelines.entries()].filter(([, pipeline]) => isLive(pipeline));
   const outages: Finding[] = [];
   const results = await mapConcurrently(published, async ([index, pipeline]) => {

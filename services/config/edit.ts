@@ -21,7 +21,7 @@ const MAX_RESOURCE_BYTES = 1024 * 1024;
 /** The fields that a caller sets, from their proto names to their properties. */
 export const FIELDS = {
   clusters: { description: "description" },
-  connections: { url: "url", tls: "tls" },
+  connections: { url: "url", tls: "tls", sasl: "sasl" },
   pipelines: {
     source: "source",
     target: "target",
@@ -103,7 +103,7 @@ export class Edit {
   /** With `keepPassword`, the URL must be the stored one. */
   putConnection(given: Connection, { keepPassword, ...origin }: Origin & { keepPassword?: boolean }): void {
     const { secretKey, allowsFile } = this.policy;
-    const { name, tls } = given;
+    const { name, tls, sasl } = given;
     const old = this.draft.connections.get(name);
     requireEtag(name, given.etag, old?.connection?.etag);
     this.known.connectionIds.add(idOf(name));
@@ -113,7 +113,7 @@ export class Edit {
     const kept = keepPassword ? old?.sealedPassword : undefined;
     const { password } = parseConnectionUrl(given.url);
     const hasPassword = kept ? kept.length > 0 : password !== "";
-    const connection = { name, url, tls, etag: newEtag(), hasPassword };
+    const connection = { name, url, tls, sasl, etag: newEtag(), hasPassword };
     this.replace("connections", {
       ...origin,
       old: old?.connection,

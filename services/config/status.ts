@@ -6,6 +6,7 @@ import type {
   GetPlacementResponse,
   PipelinePlacement,
 } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import { sumUp } from "../../lib/lane-statuses.js";
 import {
   clusterOf,
   connect,
@@ -81,6 +82,9 @@ export function statusOf(
         workers: entry?.workers ?? [],
         standbys: entry?.standbys ?? [],
         shortfall: entry?.shortfall ?? "",
+        partitions: (entry?.lanes.flatMap(({ partitions }) => partitions) ?? []).sort((a, b) =>
+          a.partition.localeCompare(b.partition, "en", { numeric: true }),
+        ),
       };
     }),
     clusters: [...new Set([...[...clusters.keys()].map(idOf), ...workers.keys()])].map((cluster) => ({
@@ -94,14 +98,20 @@ export function statusOf(
 
 function laneStatusOf(connected: ConnectedPipeline, placed: PipelinePlacement | undefined): LaneStatus {
   const { pipeline } = connected;
-  const [report] = placed?.lanes ?? [];
+  const reports = placed?.lanes ?? [];
   if (shouldRun(pipeline)) {
     // A lane from before the last change speaks for the old rules: it has not caught up with the new.
-    if (report?.status && report.version === laneVersion(connected)) return report.status;
+    const current = reports
+      .filter(({ version }) => version === laneVersion(connected))
+      .map(({ status }) => status!);
+    if (current.length > 0)
+      return sumUp(
+        current.length < placed!.workers.length ? [...current, bare(LaneState.STARTING)] : current,
+      );
     return bare(placed?.shortfall && placed.workers.length === 0 ? LaneState.UNPLACED : LaneState.STARTING);
   }
   // It may write until its lane has ended.
-  if (report?.status) return report.status;
+  if (reports.length > 0) return sumUp(reports.map(({ status }) => status!));
   if (placed?.workers.length) return bare(LaneState.STARTING);
   if (isLive(pipeline)) return bare(LaneState.PAUSED);
   const states = isPublished(pipeline) ? pipeline.rules.map(({ state }) => state) : [pipeline.state];

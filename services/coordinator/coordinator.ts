@@ -10,7 +10,7 @@ import type {
   DrainWorkerRequest,
   GetPlacementResponse,
 } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
-import { clusterOf, instancesOf, shouldRun } from "../../lib/pipelines.js";
+import { clusterOf, instancesOf, isPartitioned, shouldRun } from "../../lib/pipelines.js";
 import { DEFAULT_CLUSTER, idOf } from "../../lib/resource-names.js";
 import { followStream } from "../../lib/rpc/follow-stream.js";
 import type { Peers } from "../../lib/rpc/peers.js";
@@ -114,9 +114,10 @@ function wantedOf({ version, clusters, pipelines }: WatchResponse, { isEmbedded 
   const demands = pipelines.filter(shouldRun).map((pipeline) => ({
     id: idOf(pipeline.name),
     cluster: isEmbedded ? DEFAULT_CLUSTER : clusterOf(pipeline),
-    // A database's log is one lane.
-    active: 1,
-    standby: instancesOf(pipeline) - 1,
+    // A database's log is one lane, and a queue has one for each partition.
+    ...(isPartitioned(pipeline)
+      ? { active: instancesOf(pipeline), standby: 0 }
+      : { active: 1, standby: instancesOf(pipeline) - 1 }),
   }));
   return {
     version,

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { LaneState } from "../../lib/gen/rowbridge/config/v1/status.js";
+import type { Share } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import type { Member } from "./member.js";
 import type { Demand, Placement } from "./placement.js";
 
@@ -99,6 +100,27 @@ export class Handover {
     this.retakes.set(pipeline, isSpent ? { times, lastGrant: grant } : { times: [...times, now] });
     return isSpent ? grant : newGrant();
   }
+}
+
+/** Parts each pipeline that several members are granted among them. A lost one keeps a grant only while no other can have it. */
+export function sharesOf(
+  grants: ReadonlyMap<Member, ReadonlyMap<string, string>>,
+): Map<Member, Record<string, Share>> {
+  const holders = new Map<string, Member[]>();
+  for (const [member, own] of [...grants].sort(([a], [b]) => (a.id < b.id ? -1 : 1))) {
+    for (const pipeline of own.keys())
+      if (!holders.get(pipeline)?.push(member)) holders.set(pipeline, [member]);
+  }
+  const shares = new Map<Member, Record<string, Share>>();
+  for (const [pipeline, members] of holders) {
+    for (const [index, member] of members.length > 1 ? members.entries() : []) {
+      shares.set(
+        member,
+        Object.assign(shares.get(member) ?? {}, { [pipeline]: { index, count: members.length } }),
+      );
+    }
+  }
+  return shares;
 }
 
 function newGrant(): string {

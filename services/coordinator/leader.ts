@@ -3,9 +3,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import { Changes } from "../../lib/changes.js";
 import { didYouMean, invalidField, RowbridgeError } from "../../lib/errors.js";
-import type { AttachRequest, AttachResponse } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import type {
+  Assignment,
+  AttachRequest,
+  AttachResponse,
+} from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import { ID } from "../../lib/resource-names.js";
-import { Handover } from "./handover.js";
+import { Handover, sharesOf } from "./handover.js";
 import { Member } from "./member.js";
 import { neediestCluster, place, type Demand, type Homes, type Host, type Placement } from "./placement.js";
 import type { Term } from "./term.js";
@@ -172,7 +176,10 @@ export class Leader {
     const { members } = this;
     this.placeAnew(wanted);
     const next = this.handover.step(members, { ...wanted, placement: this.placement }, performance.now());
-    await Promise.all([...next].map(([member, grants]) => this.assign(member, grants)));
+    const shares = sharesOf(next);
+    await Promise.all(
+      [...next].map(([member, grants]) => this.assign(member, grants, shares.get(member) ?? {})),
+    );
     for (const member of members.values()) {
       const mayMove = (pipeline: string): boolean => this.placement.get(pipeline)?.active.length !== 0;
       const isReleased =
@@ -215,19 +222,28 @@ export class Leader {
     this.placement = place(demands, this.placedFor.hosts, previous);
   }
 
-  private async assign(member: Member, grants: Map<string, string>): Promise<void> {
+  private async assign(
+    member: Member,
+    grants: Map<string, string>,
+    shares: Assignment["shares"],
+  ): Promise<void> {
     const { id, cluster, isDrained: drained, assignment: old } = member;
     if (grants.size === 0 && !member.isRegistered && !member.stream) {
       this.members.delete(id);
       if (old) await this.term.save(id, undefined);
       return;
     }
-    if (old?.cluster === cluster && old.drained === drained && isDeepStrictEqual(grants, member.grants))
+    if (
+      old?.cluster === cluster &&
+      old.drained === drained &&
+      isDeepStrictEqual([grants, shares], [member.grants, old.shares])
+    )
       return;
     const assignment = {
       version: randomBytes(6).toString("base64url"),
       cluster,
       drained,
+      shares,
       grants: Object.fromEntries(grants),
     };
     await this.term.save(id, assignment);

@@ -39,7 +39,8 @@ export function placementReport(
     for (const id of isHeard ? member.grants.keys() : []) {
       entry(id).workers.push(registration.name);
       const lane = member.laneOf(id);
-      if (lane) entry(id).lanes.push(lane);
+      const partitions = lane?.partitions.map((one) => ({ ...one, worker: registration.name })) ?? [];
+      if (lane) entry(id).lanes.push({ ...lane, partitions });
     }
     // A pipeline is not at rest until its last lane has ended. That of a frozen worker may yet wake.
     for (const [id, lane] of isHeard || member.stream ? member.lanes : []) {

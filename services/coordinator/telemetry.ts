@@ -1,5 +1,6 @@
 import { LaneState, WorkerState } from "../../lib/gen/rowbridge/config/v1/status.js";
 import { observe, tally } from "../../lib/gauges.js";
+import { sumUp } from "../../lib/lane-statuses.js";
 import { idOf } from "../../lib/resource-names.js";
 import type { Coordinator } from "./coordinator.js";
 
@@ -24,7 +25,8 @@ export function observeCoordinator(coordinator: Coordinator, name: string): void
     tally(
       coordinator.placement()?.pipelines.map(({ lanes, workers, shortfall }) => {
         const waiting = shortfall && workers.length === 0 ? LaneState.UNPLACED : LaneState.STARTING;
-        return { ...own, state: LaneState[lanes[0]?.status?.state ?? waiting].toLowerCase() };
+        const state = lanes.length > 0 ? sumUp(lanes.map(({ status }) => status!)).state : waiting;
+        return { ...own, state: LaneState[state].toLowerCase() };
       }),
     ),
   );

@@ -1,43 +1,75 @@
 import type { ConnectionKind } from "../../lib/connection-url.js";
 import { invalidField } from "../../lib/errors.js";
-import type { Connectors } from "./lane/connector.js";
+import { Format, type Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../lib/pipelines.js";
+import type { Connectors, LaneSpec, TargetContext } from "./lane/connector.js";
+import type { Publisher } from "./targets/queue/publisher.js";
 
 type Loaders<Open> = Partial<Record<ConnectionKind, () => Promise<Open>>>;
+type OpenPublisher = (spec: LaneSpec, context: TargetContext) => Promise<Publisher>;
 
-const redisTarget = async (): Promise<Connectors["openTarget"]> =>
-  (await import("./targets/redis/redis-target.js")).openRedisTarget;
+const QUEUES: Loaders<Connectors["openQueue"]> = {
+  // KAFKA-QUEUE
 
-const SOURCES: Loaders<Connectors["openSource"]> = {
-  mysql: async () => (await import("./sources/mysql/mysql-source.js")).openMysqlSource,
-  file: async () => {
-    const { BinlogFileSource } = await import("./sources/mysql/binlog-file-source.js");
-    return (spec, signal) => Promise.resolve(new BinlogFileSource(spec, signal));
-  },
+  // ROCKETMQ-QUEUE
+
+  // REDIS-QUEUE
+};
+
+const PUBLISHERS: Loaders<OpenPublisher> = {
+  // KAFKA-PUBLISHER
+
+  // REDIS-PUBLISHER
 };
 
 const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql-target.js")).openMysqlTarget,
-  redis: redisTarget,
-  "redis+sentinel": redisTarget,
-  "redis+cluster": redisTarget,
+  ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
 };
 
 /** Each connector is imported when a pipeline first uses it, so a worker pays only for those. */
 export const connectors: Connectors = {
-  async load(end, kind) {
-    await (end === "source" ? SOURCES : TARGETS)[kind]?.();
+  async load(end, kind, pipeline) {
+    if (end === "target") await (publishes(kind, pipeline) ? PUBLISHERS : TARGETS)[kind]?.();
+    else await (kind === "mysql" ? import("./sources/mysql/mysql-source.js") : QUEUES[kind]?.());
   },
 
-  async openSource(spec, signal) {
-    const load = SOURCES[spec.source.kind];
-    if (!load) throw invalidField("source.connection", `a ${spec.source.kind} connection can't be a source`);
+  async openQueue(spec, signal) {
+    const load = QUEUES[spec.source.kind];
+    if (!load) throw invalidField("source.topic", `a ${spec.source.kind} connection has no topics`);
     return (await load())(spec, signal);
   },
 
+  async openSource(spec, context) {
+    const { signal } = context;
+    if (spec.source.kind === "mysql")
+      return (await import("./sources/mysql/mysql-source.js")).openMysqlSource(spec, signal);
+    if (spec.pipeline.source?.format === Format.BINLOG) {
+      return new (await import("./sources/mysql/binlog-file-source.js")).BinlogFileSource(spec, signal);
+    }
+    const { openMessageSource } = await import("./sources/messages/message-source.js");
+    const feed = spec.partition
+      ? await spec.partition.feed(signal)
+      : (await import("./sources/messages/file-feed.js")).openFileFeed(spec, signal);
+    return openMessageSource(spec, feed, context);
+  },
+
   async openTarget(spec, context) {
-    const load = TARGETS[spec.target.kind];
-    if (!load)
-      throw invalidField("target.connection", `a ${spec.target.kind} connection can only be a source`);
+    const { kind } = spec.target;
+    const [load, loadPublisher] = [TARGETS[kind], PUBLISHERS[kind]];
+    if (loadPublisher && publishes(kind, spec.pipeline)) {
+      const { openQueueTarget } = await import("./targets/queue/queue-target.js");
+      return openQueueTarget(spec, await (await loadPublisher())(spec, context));
+    }
+    if (!load) throw invalidField("target.connection", `a ${kind} connection can only be a source`);
     return (await load())(spec, context);
   },
 };
+
+function publishes(kind: ConnectionKind, { rules }: Pipeline): boolean {
+  return kind === "kafka" || publishedRules(rules).some(({ rule }) => rule.topic);
+}
+
+function everyRedis<Open>(load: () => Promise<Open>): Loaders<Open> {
+  return { redis: load, "redis+sentinel": load, "redis+cluster": load };
+}

@@ -24,6 +24,7 @@ const DEBIAN_PACKAGES = {
   prometheus: ["prometheus"],
   java: ["openjdk-17-jre-headless"],
   zookeeper: ["libzookeeper-java"],
+  maven: ["maven"],
 };
 
 const CONDA_PACKAGES = {

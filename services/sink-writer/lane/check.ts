@@ -1,6 +1,7 @@
+import type { ConnectionKind } from "../../../lib/connection-url.js";
 import { didYouMean, hasCode, RowbridgeError, type Finding } from "../../../lib/errors.js";
-import { Format, type Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
-import { publishedRules } from "../../../lib/pipelines.js";
+import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { isPartitioned, publishedRules } from "../../../lib/pipelines.js";
 import { displayName, findColumn, type TableSchema } from "../rows/schema.js";
 import { compileRoute } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
@@ -8,10 +9,21 @@ import { Selection } from "../rules/selection.js";
 import { unknownColumn } from "../rules/shape.js";
 import { checkRuleSyntax } from "../rules/syntax.js";
 import type { Connectors, LaneSpec } from "./connector.js";
+import { isMessageFormat, sourceFaults, topicSelector } from "./source-settings.js";
 
 const MAX_CHUNK_ROWS = 100_000;
 const MIN_TIMEOUT_SECONDS = 1n;
 const MAX_TIMEOUT_SECONDS = 3600n;
+/** The parts of a rule that say how each kind of target is written. */
+const WRITE_PARTS: Record<ConnectionKind, readonly string[]> = {
+  mysql: ["table"],
+  redis: ["redis", "topic"],
+  "redis+sentinel": ["redis", "topic"],
+  "redis+cluster": ["redis", "topic"],
+  kafka: ["topic"],
+  rocketmq: [],
+  file: [],
+};
 
 /** Checks a pipeline by itself, and then against its live servers. Writes nothing. Throws `unavailable`. */
 export async function checkPipeline(spec: LaneSpec, connectors: Connectors): Promise<Finding[]> {
@@ -20,16 +32,15 @@ export async function checkPipeline(spec: LaneSpec, connectors: Connectors): Pro
   const close = new AbortController();
   let side = "source.connection";
   try {
-    const source = await connectors.openSource(spec, close.signal);
-    const inspection = await source.inspect();
-    findings.push(...inspection.findings);
-    // A missing privilege hides tables, which would read as faults of the rules.
-    const seesTables = source.tables !== undefined && findings.every(({ warning }) => warning);
-    const routes = seesTables ? checkRules(spec.pipeline.rules, inspection.tables, findings) : [];
+    const { routes, sourceServer } = await (isPartitioned(spec.pipeline) ? checkQueue : checkSource)(spec, {
+      connectors,
+      findings,
+      signal: close.signal,
+    });
     side = "target.connection";
     const target = await connectors.openTarget(spec, {
       signal: close.signal,
-      sourceServer: source.serverIdentity,
+      sourceServer,
     });
     findings.push(...(await target.check(routes).finally(() => target.close())));
   } catch (error) {
@@ -45,29 +56,68 @@ export async function checkPipeline(spec: LaneSpec, connectors: Connectors): Pro
   return [...new Map(findings.map((finding) => [`${finding.field} ${finding.message}`, finding])).values()];
 }
 
+interface SourceCheck {
+  readonly connectors: Connectors;
+  /** Is added to. */
+  readonly findings: Finding[];
+  readonly signal: AbortSignal;
+}
+
+type Checked = Promise<{ routes: Route[]; sourceServer: string }>;
+
+async function checkSource(spec: LaneSpec, { connectors, findings, signal }: SourceCheck): Checked {
+  const source = await connectors.openSource(spec, { signal });
+  const inspection = await source.inspect();
+  findings.push(...inspection.findings);
+  // A missing privilege hides tables, which would read as faults of the rules.
+  const seesTables = source.tables !== undefined && findings.every(({ warning }) => warning);
+  const routes = seesTables ? checkRules(spec.pipeline.rules, inspection.tables, findings) : [];
+  return { routes, sourceServer: source.serverIdentity };
+}
+
+/** Its tables are known only from its messages. */
+async function checkQueue(spec: LaneSpec, { connectors, findings, signal }: SourceCheck): Checked {
+  const queue = await connectors.openQueue(spec, signal);
+  findings.push(...(await queue.inspect()));
+  const patterns = spec.pipeline.source!.topic;
+  const topics = (await queue.partitions(topicSelector(patterns))).map(({ topic }) => topic);
+  for (const [place, pattern] of patterns.entries()) {
+    if (topics.some(topicSelector([pattern]))) continue;
+    findings.push({
+      field: `source.topic[${place}]`,
+      message: `there is no topic ${pattern} yet`,
+      warning: true,
+    });
+  }
+  return { routes: [], sourceServer: "" };
+}
+
 function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
-  const findings: Finding[] = [];
+  const findings = [...sourceFaults(pipeline.source!, source.kind)];
   const refuse = (field: string, message: string): void => void findings.push({ field, message });
-  const { format, chunkRows, timeout } = pipeline.source!;
-  if (source.kind !== "mysql" && source.kind !== "file") {
-    refuse("source.connection", `a ${source.kind} connection can't be a source`);
-  }
-  if (target.kind === "file") refuse("target.connection", "a file can only be a source");
-  if ((source.kind === "file") !== (format === Format.BINLOG)) {
-    refuse(
-      "source.format",
-      source.kind === "file" ? "a file needs `format: binlog`" : "only a file has a format",
-    );
-  }
+  const { chunkRows, timeout } = pipeline.source!;
+  const parts = WRITE_PARTS[target.kind];
+  if (parts.length === 0) refuse("target.connection", `a ${target.kind} connection can only be a source`);
+  const rules = publishedRules(pipeline.rules);
   if (chunkRows < 0 || chunkRows > MAX_CHUNK_ROWS)
     refuse("source.chunk_rows", `must be from 1 to ${MAX_CHUNK_ROWS}`);
   if (timeout && (timeout.seconds < MIN_TIMEOUT_SECONDS || timeout.seconds > MAX_TIMEOUT_SECONDS)) {
     refuse("source.timeout", "must be from 1s to 1h");
   }
   if (pipeline.rules.length === 0) refuse("rules", "a pipeline needs at least one rule");
-  for (const { rule, field } of publishedRules(pipeline.rules)) {
-    const foreign = target.kind === "mysql" ? "redis" : "table";
-    if (rule[foreign]) refuse(`${field}.${foreign}`, `"${foreign}" does not fit a ${target.kind} target`);
+  const writesStreams =
+    target.kind !== "kafka" && parts.includes("topic") && rules.some(({ rule }) => rule.topic);
+  for (const { rule, field } of rules) {
+    for (const part of (["table", "redis", "topic"] as const).filter(
+      (one) => rule[one] && !parts.includes(one),
+    )) {
+      refuse(`${field}.${part}`, `"${part}" does not fit a ${target.kind} target`);
+    }
+    if (writesStreams && (rule.redis || !rule.topic)) {
+      refuse(field, 'a pipeline writes either streams or keys: give every rule "topic", or none');
+    }
+    if (rule.types.length > 0 && !isMessageFormat(pipeline.source!.format))
+      refuse(`${field}.types`, "only messages need types");
     collect(findings, () => checkRuleSyntax(rule, field));
   }
   return findings;

@@ -1,28 +1,40 @@
 import type { ConnectionKind, Endpoint } from "../../../lib/connection-url.js";
 import type { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { End } from "../../../lib/pipelines.js";
-import type { Source } from "./source.js";
+import type { Feed, Partition, Queue, Start } from "./queue.js";
+import type { Source, SourceContext } from "./source.js";
 import type { Target } from "./target.js";
 
 /** All that a lane needs to know of its pipeline. */
 export interface LaneSpec {
-  /** Names the checkpoint in the target: `namespace/pipeline`. */
+  /** Names the checkpoint in the target: `namespace/pipeline`, and for a queue `/topic/partition` after that. */
   readonly lane: string;
   readonly pipeline: Pipeline;
   readonly source: Endpoint;
   readonly target: Endpoint;
+  /** For a lane of a queue. */
+  readonly partition?: LanePartition;
+}
+
+export interface LanePartition extends Partition {
+  readonly start: Start;
+  /** Its topic has no other, so its messages are in order with all of the topic's. */
+  readonly isAlone: boolean;
+  feed(signal: AbortSignal): Promise<Feed>;
 }
 
 /** Whether the lane copies a table whenever it needs to, and not only when it is asked. */
 export function copiesTables({ source, pipeline }: LaneSpec): boolean {
-  return source.kind !== "file" && pipeline.source?.snapshot !== false;
+  return source.kind === "mysql" && pipeline.source?.snapshot !== false;
 }
 
 /** Each connects, and throws `unavailable` if it can't. The signal closes what was opened. */
 export interface Connectors {
   /** Only imports the connector's code, ahead of its use. */
-  load(end: End, kind: ConnectionKind): Promise<void>;
-  openSource(spec: LaneSpec, signal: AbortSignal): Promise<Source>;
+  load(end: End, kind: ConnectionKind, pipeline: Pipeline): Promise<void>;
+  openSource(spec: LaneSpec, context: SourceContext): Promise<Source>;
+  /** For a pipeline that `isPartitioned`. */
+  openQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue>;
   openTarget(spec: LaneSpec, context: TargetContext): Promise<Target>;
 }
 

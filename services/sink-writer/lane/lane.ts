@@ -3,13 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
 import { OnError } from "../../../lib/gen/rowbridge/config/v1/resources.js";
-import { idOf, namespaceFlag, namespaceOf } from "../../../lib/resource-names.js";
 import { copiesTables, type Connectors, type LaneSpec, type TargetContext } from "./connector.js";
 import { Flow } from "./flow.js";
 import { parkedRow, rejectionError } from "./rejections.js";
+import type { Unreadable } from "./source.js";
 import type { LaneStatus, ParkedRow } from "./status.js";
 import type { Rejection, Target } from "./target.js";
 import { LaneTelemetry } from "./telemetry.js";
+import { wayOut } from "./way-out.js";
 
 const RETRY_MS = { first: 100, longest: 3000 };
 /** How long a stop waits for the last batch. The checkpoint is right either way. */
@@ -113,7 +114,11 @@ export class Lane {
     this.stopping.signal.addEventListener("abort", stop);
     let target: Target | undefined;
     try {
-      const source = await host.connectors.openSource(spec, halt.signal);
+      const source = await host.connectors.openSource(spec, {
+        signal: halt.signal,
+        knownColumns: (table) =>
+          this.flow!.outbox.task(async () => target!.knownColumns?.(table, spec.pipeline.rules)),
+      });
       const context = {
         signal: closeTarget.signal,
         sourceServer: source.serverIdentity,
@@ -125,6 +130,7 @@ export class Lane {
       this.heldEpoch = checkpoint.epoch;
       this.position = source.describe(checkpoint.position);
       if (halt.signal.aborted) return;
+      if (checkpoint.position !== "") source.acknowledge?.(checkpoint.position);
       this.flow = new Flow(
         {
           pipeline: spec.pipeline,
@@ -135,6 +141,7 @@ export class Lane {
           reject: (rows) => this.reject(rows),
           commit: async ({ writes, position }, write) => {
             await this.telemetry.measureBatch(writes.length, write);
+            source.acknowledge?.(position);
             this.position = source.describe(position);
             this.rowsWritten += writes.length;
             if (writes.length > 0) this.onHealthy();
@@ -156,7 +163,7 @@ export class Lane {
     }
   }
 
-  private async reject(rows: readonly Rejection[]): Promise<void> {
+  private async reject(rows: readonly (Rejection | Unreadable)[]): Promise<void> {
     if (this.spec.pipeline.onError !== OnError.PARK) throw rejectionError(rows[0]!);
     await this.host.park(rows.map(parkedRow));
     this.telemetry.countParked(rows.length);
@@ -211,19 +218,4 @@ export class Lane {
       remedy: wayOut(new RowbridgeError("unavailable", message), this.spec),
     };
   }
-}
-
-function wayOut({ code, remedy }: RowbridgeError, { pipeline: { name }, source }: LaneSpec): string {
-  const pipeline = idOf(name) + namespaceFlag(namespaceOf(name));
-  const resume = `\`rowbridge resume ${pipeline}\``;
-  const own = remedy ? `${remedy} ` : "";
-  if (code === "unavailable") return `${own}Rowbridge keeps trying, and nothing is lost.`;
-  if (code === "fenced")
-    return `Another process runs this pipeline on the same target. To take it back, run ${resume}.`;
-  if (code === "bad-row")
-    return `${own || "Mend the target or the rule. "}Then run ${resume}, or set \`on_error: park\`.`;
-  if (code === "unreadable-log" && source.kind !== "file") {
-    return `${own}Run \`rowbridge snapshot ${pipeline}\` to copy the tables afresh and follow the log from its present end.`;
-  }
-  return `${own || "Mend the cause. "}Then run ${resume}.`;
 }

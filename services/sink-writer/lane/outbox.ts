@@ -1,6 +1,6 @@
 import type { CheckpointUpdate } from "./checkpoint.js";
 import { Progress } from "./progress.js";
-import type { SourceBatch } from "./source.js";
+import type { SourceBatch, Unreadable } from "./source.js";
 import type { Rejection, Target, Write } from "./target.js";
 
 /** Larger batches are no faster, and cost memory. */
@@ -13,7 +13,7 @@ const TICK_MS = 1000;
 const TICKS_TO_CONFIRM = 2;
 
 export interface OutboxHost {
-  reject(rows: readonly Rejection[]): Promise<void>;
+  reject(rows: readonly (Rejection | Unreadable)[]): Promise<void>;
   /** Wraps each commit, to measure it. */
   commit(batch: SealedBatch, write: () => Promise<void>): Promise<void>;
   fail(error: unknown): void;
@@ -25,7 +25,7 @@ export interface SealedBatch extends CheckpointUpdate {
 
 class OpenBatch {
   readonly writes: Write[] = [];
-  readonly rejections: Rejection[] = [];
+  readonly rejections: (Rejection | Unreadable)[] = [];
   readonly parts = new Map<string, string | undefined>();
   bytes = 0;
   /** Whether the position moved by more than the echo of a checkpoint. */
@@ -74,10 +74,11 @@ export class Outbox {
     return this.queued.find((time) => time !== undefined) ?? this.open.loggedAt ?? this.lastLoggedAt;
   }
 
-  advance({ position, echo, bytes, changes, loggedAt }: SourceBatch): void {
+  advance({ position, echo, bytes, changes, unreadable, loggedAt }: SourceBatch): void {
     const { open } = this;
     open.hasMoved ||= !echo;
     open.bytes += bytes;
+    if (unreadable) for (const message of unreadable) open.rejections.push(message);
     if (changes.length > 0 && open.hasWork) open.loggedAt ??= loggedAt;
     this.position = position;
     this.lastLoggedAt = loggedAt ?? this.lastLoggedAt;
@@ -114,7 +115,7 @@ export class Outbox {
     try {
       const prepared = this.target.prepare(writes);
       write = async () => {
-        if (rejections.length > 0) await reject(rejections);
+        if (rejections.length > 0) await this.host.reject(rejections);
         await prepared.commit(batch, reject);
       };
     } catch (error) {

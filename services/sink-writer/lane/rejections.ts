@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { RowbridgeError } from "../../../lib/errors.js";
 import { ByteWriter } from "../rows/byte-writer.js";
@@ -5,17 +6,28 @@ import { jsonRowEncoder } from "../rows/json-writer.js";
 import type { Change, Row } from "../rows/row.js";
 import { displayName, identityColumns, type TableSchema } from "../rows/schema.js";
 import { readValue, valueText } from "../rows/value.js";
+import type { Unreadable } from "./source.js";
 import type { ParkedRow } from "./status.js";
 import type { Rejection } from "./target.js";
 
 const KEY_VALUE_CHARACTERS = 100;
 
-export function rejectionError({ write, message, remedy }: Rejection): RowbridgeError {
+export function rejectionError(rejection: Rejection | Unreadable): RowbridgeError {
+  if ("place" in rejection) return new RowbridgeError("bad-row", `${rejection.place}: ${rejection.cause}`);
+  const { write, message, remedy } = rejection;
   const place = `${displayName(write.change.table)} ${describeKey(write.change)}`.trim();
   return new RowbridgeError("bad-row", `${place}: ${message}`, { remedy });
 }
 
-export function parkedRow({ write, message }: Rejection): ParkedRow {
+export function parkedRow(rejection: Rejection | Unreadable): ParkedRow {
+  if ("place" in rejection) {
+    const { place, cause, bytes } = rejection;
+    const after = JSON.stringify(
+      isUtf8(bytes) ? { text: bytes.toString() } : { base64: bytes.toString("base64") },
+    );
+    return withId({ rule: "source", table: "", key: place, operation: "message", before: "", after }, cause);
+  }
+  const { write, message } = rejection;
   const { change } = write;
   const row = {
     rule: write.binding.route.field,
@@ -25,11 +37,11 @@ export function parkedRow({ write, message }: Rejection): ParkedRow {
     before: toJson(change.before, change.table),
     after: toJson(change.after, change.table),
   };
-  return {
-    ...row,
-    id: createHash("sha256").update(JSON.stringify(row)).digest("hex").slice(0, 32),
-    cause: message,
-  };
+  return withId(row, message);
+}
+
+function withId(row: Omit<ParkedRow, "id" | "cause">, cause: string): ParkedRow {
+  return { ...row, id: createHash("sha256").update(JSON.stringify(row)).digest("hex").slice(0, 32), cause };
 }
 
 function describeKey({ table, before, after }: Change): string {

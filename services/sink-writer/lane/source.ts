@@ -1,6 +1,6 @@
 import type { Finding } from "../../../lib/errors.js";
 import type { Change, Row } from "../rows/row.js";
-import type { TableName, TableSchema } from "../rows/schema.js";
+import type { ColumnType, TableName, TableSchema } from "../rows/schema.js";
 
 /** One ordered log. `Mark` is a place in it that means something only to this connection. */
 export interface Source<Mark = unknown> {
@@ -22,12 +22,37 @@ export interface Source<Mark = unknown> {
   reach(mark: Mark): Promise<void>;
   /** A position, for people. */
   describe(position: string): string;
+  /** The target has committed this position. It must not wait, nor throw. */
+  acknowledge?(position: string): void;
+}
+
+export interface SourceContext {
+  /** Closes the source. */
+  readonly signal: AbortSignal;
+  /** For messages that carry no types. It may be called only while `read` is being consumed. */
+  readonly knownColumns?: (table: TableName) => Promise<KnownColumns | undefined>;
+}
+
+/** What the target's own table says of a source table's columns, under their source names. */
+export interface KnownColumns {
+  readonly types: ReadonlyMap<string, ColumnType>;
+  readonly key: readonly string[];
+}
+
+/** A message that can't be read, and is to be parked. */
+export interface Unreadable {
+  /** Such as "topic shop, partition 0, offset 41". */
+  readonly place: string;
+  readonly cause: string;
+  readonly bytes: Buffer;
 }
 
 /** Holds changes or table events, never both. */
 export interface SourceBatch {
   readonly changes: readonly Change[];
   readonly tableEvents: readonly TableEvent[];
+  /** Only under `on_error: park`, and never beside table events. They are stored before the position is. */
+  readonly unreadable?: readonly Unreadable[];
   /** Where to resume after this batch. */
   readonly position: string;
   /** The source's checkpoint parts that changed. */

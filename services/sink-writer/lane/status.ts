@@ -46,3 +46,16 @@ export interface ParkedRow {
   readonly before: string;
   readonly after: string;
 }
+
+/** That of a lane which has done nothing. */
+export function bareStatus(state: LaneStatus["state"]): LaneStatus {
+  return {
+    state,
+    caughtUp: false,
+    position: "",
+    lagSeconds: 0,
+    rowsWritten: 0,
+    copy: undefined,
+    error: undefined,
+  };
+}

@@ -1,7 +1,10 @@
 import type { Finding } from "../../../lib/errors.js";
+import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { Change, Row } from "../rows/row.js";
+import type { TableName } from "../rows/schema.js";
 import type { Route } from "../rules/route.js";
 import type { Checkpoint, CheckpointUpdate, Claimant } from "./checkpoint.js";
+import type { KnownColumns } from "./source.js";
 
 /**
  * The lane makes one asynchronous call at a time; only `prepare` may run during another.
@@ -28,6 +31,8 @@ export interface Target<B extends Binding = Binding> {
    * present generation. Takes the cursor that it last gave, and gives none when it is done.
    */
   sweep(destination: Destination, cursor: string | undefined): Promise<string | undefined>;
+  /** The columns of the table that these rules write a source table to, if the target has one. Needs no claim. */
+  knownColumns?(table: TableName, rules: readonly Rule[]): Promise<KnownColumns | undefined>;
   /** Throws as a commit would if the claim no longer holds. Writes nothing. */
   confirm(): Promise<void>;
   /** Drops the connection at once. A call under way fails. */

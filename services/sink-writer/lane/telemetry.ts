@@ -24,14 +24,18 @@ export class LaneTelemetry {
   private readonly lag = this.meter.createObservableGauge("rowbridge.lag_seconds", {
     description: "How far the target may be behind the source",
   });
-  private readonly attributes: { pipeline: string };
+  private readonly attributes: { pipeline: string; partition?: string };
   private readonly observeLag: ObservableCallback;
 
   constructor(
     private readonly spec: LaneSpec,
     status: () => LaneStatus,
   ) {
-    this.attributes = { pipeline: shortName(spec.pipeline) };
+    const { pipeline, partition } = spec;
+    this.attributes = {
+      pipeline: shortName(pipeline),
+      ...(partition && { partition: `${partition.topic}/${partition.id}` }),
+    };
     this.observeLag = (result) => result.observe(status().lagSeconds, this.attributes);
     this.lag.addCallback(this.observeLag);
   }

@@ -41,4 +41,16 @@ export interface Change {
   readonly kind: ChangeKind;
   readonly before: Row | undefined;
   readonly after: Row | undefined;
+  /** Absent in a copy. Many changes may share one. */
+  readonly origin?: Origin;
+}
+
+/** Where and when the source logged a change, as far as that is known. */
+export interface Origin {
+  /** Epoch milliseconds, by the source's clock. */
+  readonly time: number;
+  readonly file?: string;
+  readonly offset?: number;
+  readonly gtid?: string;
+  readonly serverId?: number;
 }

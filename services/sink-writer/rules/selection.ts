@@ -70,7 +70,7 @@ export class Selection {
 }
 
 /** Without a regular expression, which many stars could make slow. */
-function matches(pattern: string, name: string): boolean {
+export function matches(pattern: string, name: string): boolean {
   const [head = "", ...pieces] = pattern.split("*");
   const tail = pieces.pop();
   if (tail === undefined) return name === pattern;

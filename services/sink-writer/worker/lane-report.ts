@@ -1,5 +1,11 @@
-import { LaneState, type LaneStatus as StatusMessage } from "../../../lib/gen/rowbridge/config/v1/status.js";
+import {
+  LaneState,
+  type LaneStatus as StatusMessage,
+  type PartitionStatus,
+} from "../../../lib/gen/rowbridge/config/v1/status.js";
+import { sumUp } from "../../../lib/lane-statuses.js";
 import type { LaneStatus } from "../lane/status.js";
+import type { RunningLane } from "./lane-set.js";
 
 const STATES: Record<LaneStatus["state"], LaneState> = {
   starting: LaneState.STARTING,
@@ -9,7 +15,16 @@ const STATES: Record<LaneStatus["state"], LaneState> = {
   stopped: LaneState.STOPPED,
 };
 
-export function statusMessage({ state, rowsWritten, copy, lastError, ...rest }: LaneStatus): StatusMessage {
+export function laneReport(lane: RunningLane): { status: StatusMessage; partitions: PartitionStatus[] } {
+  const partitions = (lane.partitions?.() ?? []).map(([partition, status]) => ({
+    partition,
+    worker: "",
+    lane: statusMessage(status),
+  }));
+  return { status: sumUp([statusMessage(lane.status()), ...partitions.map((one) => one.lane)]), partitions };
+}
+
+function statusMessage({ state, rowsWritten, copy, lastError, ...rest }: LaneStatus): StatusMessage {
   const count = (rows: number): bigint => BigInt(Math.round(rows));
   return {
     ...rest,

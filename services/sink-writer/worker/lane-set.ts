@@ -1,3 +1,4 @@
+import type { Share } from "../../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import { laneVersion, type ConnectedPipeline } from "../../../lib/pipelines.js";
 import type { LaneStatus } from "../lane/status.js";
 
@@ -5,9 +6,13 @@ export interface RunningLane {
   /** Never rejects. */
   stop(): Promise<void>;
   status(): LaneStatus;
+  /** For a queue: the lanes that it runs. */
+  partitions?(): [name: string, status: LaneStatus][];
+  /** For a queue: which of the partitions are its own. Default: all. */
+  reshare?(share: Share | undefined): void;
 }
 
-export type GrantedPipeline = ConnectedPipeline & { readonly grant: string };
+export type GrantedPipeline = ConnectedPipeline & { readonly grant: string; readonly share?: Share };
 
 interface Entry {
   readonly version: string;
@@ -32,13 +37,8 @@ export class LaneSet {
   }
 
   /** Lanes that are ending are among them. */
-  list(): { pipeline: string; version: string; grant: string; status: LaneStatus }[] {
-    return [...this.lanes].map(([pipeline, { version, grant, lane }]) => ({
-      pipeline,
-      version,
-      grant,
-      status: lane.status(),
-    }));
+  list(): ({ pipeline: string } & Entry)[] {
+    return [...this.lanes].map(([pipeline, entry]) => ({ pipeline, ...entry }));
   }
 
   async stop(): Promise<void> {
@@ -59,5 +59,6 @@ export class LaneSet {
         this.converge(name);
       });
     }
+    if (wanted) this.lanes.get(name)?.lane.reshare?.(wanted.share);
   }
 }

@@ -5,11 +5,13 @@ import { parseConnectionUrl } from "../../../lib/connection-url.js";
 import { messageOf, RowbridgeError } from "../../../lib/errors.js";
 import { observe } from "../../../lib/gauges.js";
 import type { WatchResponse } from "../../../lib/gen/rowbridge/config/v1/config.js";
+import { LaneState } from "../../../lib/gen/rowbridge/config/v1/status.js";
 import { Assignment, type AttachRequest } from "../../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import {
   clusterOf,
   connect,
   ENDS,
+  isPartitioned,
   shortName,
   shouldRun,
   type ConnectedPipeline,
@@ -19,12 +21,13 @@ import { followStream } from "../../../lib/rpc/follow-stream.js";
 import type { Peers } from "../../../lib/rpc/peers.js";
 import type { Connectors } from "../lane/connector.js";
 import { Lane } from "../lane/lane.js";
-import type { LaneStatus } from "../lane/status.js";
+import { bareStatus } from "../lane/status.js";
 import { drawIds } from "./drawing.js";
-import { statusMessage } from "./lane-report.js";
+import { laneReport } from "./lane-report.js";
 import { LaneSet, type RunningLane } from "./lane-set.js";
 import { unsealLaneSpec, type Access } from "./lane-spec.js";
 import { park } from "./parking.js";
+import { PartitionLanes } from "./partition-lanes.js";
 
 const REPORT_MS = 500;
 /** A report lists every lane, so the more there are, the longer changes gather for the next. */
@@ -65,7 +68,13 @@ export class Worker {
     observe("rowbridge.lane_state", "1 for the state of each of this worker's lanes", () =>
       this.lanes
         .list()
-        .map(({ pipeline, status }) => [1, { pipeline: shortName({ name: pipeline }), state: status.state }]),
+        .map(({ pipeline, lane }) => [
+          1,
+          {
+            pipeline: shortName({ name: pipeline }),
+            state: LaneState[laneReport(lane).status.state].toLowerCase(),
+          },
+        ]),
     );
   }
 
@@ -147,11 +156,13 @@ export class Worker {
     const { connections = [], pipelines = [] } = this.config ?? {};
     const byName = new Map(connections.map((sealed) => [sealed.connection?.name ?? "", sealed]));
     const grants = new Map(Object.entries(this.assignment.grants));
+    const shares = new Map(Object.entries(this.assignment.shares));
     const runnable = pipelines.filter(shouldRun).map((pipeline) => connect(pipeline, byName));
     this.lanes.want(
       runnable.flatMap((connected) => {
-        const grant = grants.get(idOf(connected.pipeline.name));
-        return grant === undefined ? [] : { ...connected, grant };
+        const id = idOf(connected.pipeline.name);
+        const grant = grants.get(id);
+        return grant === undefined ? [] : { ...connected, grant, share: shares.get(id) };
       }),
     );
     this.preload(runnable.filter(({ pipeline }) => clusterOf(pipeline) === this.assignment.cluster));
@@ -161,10 +172,10 @@ export class Worker {
   /** A pipeline that is handed over must not wait for code to load. */
   private preload(pipelines: readonly ConnectedPipeline[]): void {
     for (const end of ENDS) {
-      for (const url of new Set(pipelines.map((connected) => connected[end]?.connection?.url ?? ""))) {
+      for (const { pipeline, [end]: sealed } of pipelines) {
         // Whatever goes wrong here, the lane reports.
         const load = async (): Promise<void> =>
-          this.options.connectors.load(end, parseConnectionUrl(url).kind);
+          this.options.connectors.load(end, parseConnectionUrl(sealed!.connection!.url).kind, pipeline);
         load().catch(() => {});
       }
     }
@@ -173,7 +184,9 @@ export class Worker {
   private async *reportsUntil(signal: AbortSignal): AsyncGenerator<AttachRequest> {
     const report = (): AttachRequest => ({
       worker: this.options.id,
-      lanes: this.lanes.list().map((lane) => ({ ...lane, status: statusMessage(lane.status) })),
+      lanes: this.lanes
+        .list()
+        .map(({ pipeline, version, grant, lane }) => ({ pipeline, version, grant, ...laneReport(lane) })),
       assignmentVersion: this.assignment.version,
       leaving: this.isLeaving,
       configVersion: this.config?.version ?? "",
@@ -189,19 +202,22 @@ export class Worker {
     const { connectors, lockSeconds, peers } = this.options;
     const log = this.options.log.child({ pipeline: idOf(name) });
     try {
-      const lane = new Lane(unsealLaneSpec(connected, this.options), {
-        connectors,
-        lockSeconds,
-        log,
-        drawIds: (id, count) =>
-          drawIds(
-            peers,
-            this.config!.sequences.find((one) => idOf(one.name) === id),
-            count,
-          ),
-        park: (rows) => park(peers, name, rows),
-        onChange: () => this.reports.notify(),
-      });
+      const lane = new (isPartitioned(connected.pipeline) ? PartitionLanes : Lane)(
+        unsealLaneSpec(connected, this.options),
+        {
+          connectors,
+          lockSeconds,
+          log,
+          drawIds: (id, count) =>
+            drawIds(
+              peers,
+              this.config!.sequences.find((one) => idOf(one.name) === id),
+              count,
+            ),
+          park: (rows) => park(peers, name, rows),
+          onChange: () => this.reports.notify(),
+        },
+      );
       lane.start();
       return lane;
     } catch (error) {
@@ -214,15 +230,6 @@ export class Worker {
 function stoppedLane(cause: unknown): RunningLane {
   const { code = "failed", remedy = "" } = cause instanceof RowbridgeError ? cause : {};
   const error = { code, message: messageOf(cause), remedy };
-  const status: LaneStatus = {
-    state: "stopped",
-    caughtUp: false,
-    position: "",
-    lagSeconds: 0,
-    rowsWritten: 0,
-    copy: undefined,
-    error,
-    lastError: { ...error, time: new Date() },
-  };
+  const status = { ...bareStatus("stopped"), error, lastError: { ...error, time: new Date() } };
   return { status: () => status, stop: () => Promise.resolve() };
 }

@@ -1,0 +1,57 @@
+import type { ConnectionKind } from "../../../lib/connection-url.js";
+import { hasCode, type Finding } from "../../../lib/errors.js";
+import { Format, type Source } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { matches } from "../rules/selection.js";
+import { parseStart } from "./queue.js";
+
+const FORMATS = "canal-json, canal-protobuf, debezium-json or maxwell-json";
+
+export function isMessageFormat(format: Format): boolean {
+  return format !== Format.UNSPECIFIED && format !== Format.BINLOG;
+}
+
+export function topicSelector(patterns: readonly string[]): (topic: string) => boolean {
+  return (topic) => patterns.some((pattern) => matches(pattern.trim(), topic));
+}
+
+/** Settings that are missing, wrong, or do not fit the kind of connection. */
+export function sourceFaults({ format, topic, group, start, zone }: Source, kind: ConnectionKind): Finding[] {
+  const findings: Finding[] = [];
+  const refuse = (field: string, message: string): void =>
+    void findings.push({ field: `source.${field}`, message });
+  if (kind === "mysql" || kind === "file") {
+    const given = { topic: topic.length > 0, group, start };
+    for (const [field, value] of Object.entries(given)) if (value) refuse(field, "only a queue has one");
+    if (kind === "mysql" && format) refuse("format", "only a queue or a file has a format");
+    if (kind === "file" && !format) refuse("format", `a file needs \`format: binlog\`, or ${FORMATS}`);
+  } else {
+    if (topic.length === 0) refuse("topic", `a ${kind} source needs the topics to read`);
+    for (const [place, name] of topic.entries()) {
+      if (name.trim() === "" || name.includes(","))
+        refuse(`topic[${place}]`, "write several topics as a list, such as [a, b]");
+    }
+    if (!isMessageFormat(format)) refuse("format", `a queue needs a format: ${FORMATS}`);
+    try {
+      parseStart(start);
+    } catch (error) {
+      if (!hasCode(error, "invalid-input")) throw error;
+      findings.push(...error.findings);
+    }
+  }
+  if (zone !== "" && format !== Format.CANAL_JSON && format !== Format.CANAL_PROTOBUF) {
+    refuse("zone", "only Canal writes times in a zone of its own");
+  } else if (zone !== "" && !isZone(zone)) {
+    refuse("zone", "expected a zone such as Asia/Shanghai, or an offset such as +08:00");
+  }
+  return findings;
+}
+
+export function isZone(zone: string): boolean {
+  if (/^[+-](0\d|1[0-4]):[0-5]\d$/.test(zone)) return true;
+  try {
+    new Intl.DateTimeFormat("en", { timeZone: zone });
+    return true;
+  } catch {
+    return false;
+  }
+}

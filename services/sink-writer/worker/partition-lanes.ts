@@ -1,0 +1,197 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode, messageOf, RowbridgeError } from "../../../lib/errors.js";
+import type { Share } from "../../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import type { LaneSpec } from "../lane/connector.js";
+import { Lane, type LaneHost } from "../lane/lane.js";
+import { parseStart, type Partition, type Queue } from "../lane/queue.js";
+import { topicSelector } from "../lane/source-settings.js";
+import { bareStatus, type LaneStatus } from "../lane/status.js";
+import { wayOut } from "../lane/way-out.js";
+import type { RunningLane } from "./lane-set.js";
+import { countByTopic, holdToCounts } from "./partition-counts.js";
+
+const LOOK_MS = 1000;
+
+/** The topics as they were last found fit to read. */
+interface Layout {
+  readonly queue: Queue;
+  readonly partitions: readonly Partition[];
+  readonly counts: ReadonlyMap<string, number>;
+  readonly late: ReadonlySet<string>;
+}
+
+/** Runs a lane for each partition of a queue that falls to this worker. */
+export class PartitionLanes implements RunningLane {
+  private readonly lanes = new Map<string, { lane: Lane; ending?: Promise<void> }>();
+  private readonly stopping = new AbortController();
+  /** Outlasts the lanes, whose last commits are still to be acknowledged. */
+  private readonly closing = new AbortController();
+  private running: Promise<void> = Promise.resolve();
+  private layout: Layout | undefined;
+  private membership: { leave: AbortController; left: Promise<void> } | undefined;
+  private share: Share = { index: 0, count: 1 };
+  /** Unknown until the queue's group, or the coordinator's share, has told. */
+  private own: ReadonlyMap<string, Partition> | undefined;
+  private error: LaneStatus["error"];
+  private lastError: LaneStatus["lastError"];
+
+  constructor(
+    private readonly spec: LaneSpec,
+    private readonly host: LaneHost,
+  ) {
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  start(): void {
+    this.running = this.keepLooking();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    // With no lane there is nothing to finish, and a call to a silent server must not hold the stop up.
+    if (this.lanes.size === 0 && !this.membership) this.closing.abort();
+    await this.running;
+  }
+
+  reshare(share: Share = { index: 0, count: 1 }): void {
+    this.share = share;
+    const { layout } = this;
+    if (layout && !layout.queue.join)
+      this.take(layout.partitions.filter((_, place) => place % share.count === share.index));
+  }
+
+  /** Of all but the lanes. */
+  status(): LaneStatus {
+    const { error, lastError, own } = this;
+    if (error)
+      return { ...bareStatus(error.code === "unavailable" ? "retrying" : "stopped"), error, lastError };
+    return { ...bareStatus(own ? "streaming" : "starting"), caughtUp: own !== undefined, lastError };
+  }
+
+  partitions(): [name: string, status: LaneStatus][] {
+    return [...this.lanes].map(([name, { lane }]) => [name, lane.status()]);
+  }
+
+  private async keepLooking(): Promise<void> {
+    const { signal } = this.stopping;
+    const stopped = new Promise<void>((resolve) => signal.addEventListener("abort", () => resolve()));
+    const looking = (async (): Promise<void> => {
+      let queue: Queue | undefined;
+      while (!signal.aborted) {
+        try {
+          await this.look((queue ??= await this.host.connectors.openQueue(this.spec, this.closing.signal)));
+          if (this.error && this.own) this.setError(undefined);
+        } catch (error) {
+          // Another worker was reading the counts at the same moment.
+          if (!hasCode(error, "fenced")) this.setError(error);
+        }
+        await sleep(LOOK_MS * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
+      }
+    })();
+    await Promise.race([looking, stopped]);
+    this.take([]);
+    await Promise.all([...this.lanes.values()].flatMap(({ ending }) => ending ?? []));
+    await this.leave();
+    this.closing.abort();
+  }
+
+  private async look(queue: Queue): Promise<void> {
+    const { spec, host } = this;
+    const partitions = await queue.partitions(topicSelector(spec.pipeline.source!.topic));
+    const counts = countByTopic(partitions);
+    if (JSON.stringify(partitions) !== JSON.stringify(this.layout?.partitions)) {
+      const { connectors, lockSeconds } = host;
+      const late = await holdToCounts(spec, counts, { connectors, lockSeconds, signal: this.closing.signal });
+      await this.leave();
+      this.layout = { queue, partitions, counts, late };
+    }
+    if (this.stopping.signal.aborted) return;
+    if (!queue.join) this.reshare(this.share);
+    else if (counts.size === 0) this.take([]);
+    else if (!this.membership) this.join(queue, [...counts.keys()]);
+  }
+
+  private join(queue: Queue, topics: readonly string[]): void {
+    const leave = new AbortController();
+    const onShare = (own: readonly Partition[]): void => {
+      const known = new Set(this.layout!.partitions.map(nameOf));
+      // The group has assigned it again, so a lane that was fenced out may claim.
+      for (const [name, { lane }] of this.lanes) if (lane.status().error?.code === "fenced") this.end(name);
+      this.take(own.filter((partition) => known.has(nameOf(partition))));
+    };
+    const left = queue.join!(topics, onShare, leave.signal)
+      .catch((error: unknown) => this.setError(error))
+      .finally(() => (this.membership = undefined));
+    this.membership = { leave, left };
+  }
+
+  private async leave(): Promise<void> {
+    this.membership?.leave.abort();
+    await this.membership?.left;
+  }
+
+  private take(partitions: readonly Partition[]): void {
+    const isNews = !this.own;
+    this.own = new Map(
+      (this.stopping.signal.aborted ? [] : partitions).map((partition) => [nameOf(partition), partition]),
+    );
+    for (const name of this.lanes.keys()) if (!this.own.has(name)) this.end(name);
+    for (const name of this.own.keys()) this.begin(name);
+    if (isNews) this.host.onChange();
+  }
+
+  private begin(name: string): void {
+    const partition = this.own?.get(name);
+    if (!partition || this.lanes.has(name)) return;
+    const { spec, host } = this;
+    const { queue, counts, late } = this.layout!;
+    const given = parseStart(spec.pipeline.source!.start);
+    // All of a topic that came later is new to the pipeline.
+    const start =
+      late.has(partition.topic) && (given.at === "latest" || given.at === "offset")
+        ? ({ at: "earliest" } as const)
+        : given;
+    const isAlone = counts.get(partition.topic) === 1;
+    const lane = new Lane(
+      {
+        ...spec,
+        lane: `${spec.lane}/${name}`,
+        partition: { ...partition, start, isAlone, feed: (signal) => queue.feed(partition, signal) },
+      },
+      { ...host, log: host.log.child({ partition: name }) },
+    );
+    this.lanes.set(name, { lane });
+    lane.start();
+  }
+
+  private end(name: string): void {
+    const entry = this.lanes.get(name)!;
+    entry.ending ??= entry.lane.stop().then(() => {
+      this.lanes.delete(name);
+      this.begin(name);
+      this.host.onChange();
+    });
+  }
+
+  private setError(cause: unknown): void {
+    if (this.stopping.signal.aborted) return;
+    const error =
+      cause === undefined || cause instanceof RowbridgeError
+        ? cause
+        : new RowbridgeError("failed", messageOf(cause));
+    if (error?.message === this.error?.message) return;
+    this.error = error && { code: error.code, message: error.message, remedy: wayOut(error, this.spec) };
+    if (this.error) this.lastError = { ...this.error, time: new Date() };
+    if (error?.code === "unavailable") this.host.log.warn(`retrying: ${error.message}`);
+    else if (error) {
+      this.host.log.error({ code: error.code }, `stopped: ${error.message}`);
+      this.stopping.abort();
+    }
+    this.host.onChange();
+  }
+}
+
+function nameOf({ topic, id }: Partition): string {
+  return `${topic}/${id}`;
+}
