@@ -27,6 +27,14 @@ x-config: &config
     ROWBRIDGE_STORE: mysql://rowbridge:${STORE_PASSWORD:?}@store:3306/rowbridge
   depends_on: [zookeeper, store]
 
+x-sequence: &sequence
+  <<: *rowbridge
+  command: [serve, sequence, "--listen=0.0.0.0:7656", "--http=0.0.0.0:7657"]
+  environment:
+    <<: *environment
+    ROWBRIDGE_SECRET_KEY: ${ROWBRIDGE_SECRET_KEY:?}
+  depends_on: [config-1, config-2]
+
 services:
   zookeeper:
     image: zookeeper:3.9
@@ -76,6 +84,13 @@ services:
     depends_on: [coordinator]
     deploy:
       replicas: 2
+
+  sequence-1:
+    <<: *sequence
+    ports: ["127.0.0.1:7656:7656", "127.0.0.1:7657:7657"]
+  sequence-2:
+    <<: *sequence
+    ports: ["127.0.0.1:7666:7656", "127.0.0.1:7667:7657"]
 
   # Its port is not published, since it asks for no password.
   prometheus:

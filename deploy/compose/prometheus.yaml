@@ -13,5 +13,6 @@ scrape_configs:
       - { names: [config-1, config-2], type: A, port: 7651 }
       - { names: [coordinator], type: A, port: 7653 }
       - { names: [worker], type: A, port: 7655 }
+      - { names: [sequence-1, sequence-2], type: A, port: 7657 }
     relabel_configs:
       - { source_labels: [__meta_dns_name], target_label: service }

@@ -167,3 +167,29 @@ tests:
           - exp_labels: { severity: warning, instance: a }
             exp_annotations:
               summary: "a can't reach ZooKeeper."
+
+  - name: one instance loses a sequence's store briefly, then for long, then the other store too
+    interval: 1m
+    input_series:
+      - series: 'rowbridge_sequence_store_up{sequence="prod/video",store="odd",instance="a"}'
+        values: 1 0 1 1 0x10
+      - series: 'rowbridge_sequence_store_up{sequence="prod/video",store="even",instance="a"}'
+        values: 1x8 0x5
+      - series: 'rowbridge_sequence_store_up{sequence="prod/video",store="odd",instance="b"}'
+        values: 1x14
+    alert_rule_test:
+      - { alertname: RowbridgeSequenceStoreDown, eval_time: 1m }
+      - { alertname: RowbridgeSequenceStoreDown, eval_time: 3m }
+      - alertname: RowbridgeSequenceStoreDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: { severity: warning, sequence: prod/video, store: odd }
+            exp_annotations:
+              summary: "odd yields no IDs for prod/video."
+      - { alertname: RowbridgeSequenceDown, eval_time: 8m }
+      - alertname: RowbridgeSequenceDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: { severity: critical, sequence: prod/video, instance: a }
+            exp_annotations:
+              summary: "No store yields IDs for prod/video on a."

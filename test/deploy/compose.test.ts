@@ -41,12 +41,14 @@ describe.runIf(HAS_CONDA_TOOLS)("the Compose file", () => {
       expect(flags.http).toBe(`0.0.0.0:${port}`);
       counts[command[1]] = (counts[command[1]] ?? 0) + (deploy?.replicas ?? 1);
     }
-    expect(counts).toEqual({ config: 2, coordinator: 2, "sink-writer": 2 });
+    expect(counts).toEqual({ config: 2, coordinator: 2, "sink-writer": 2, sequence: 2 });
   });
 
   test("it publishes ports on loopback only", () => {
     const ports = services.flatMap(({ ports = [] }) => ports.map((one) => `${one.host_ip}:${one.published}`));
-    expect(ports.sort()).toEqual(["127.0.0.1:3000", "127.0.0.1:7650", "127.0.0.1:7660"]);
+    expect(ports.sort()).toEqual(
+      [3000, 7650, 7656, 7657, 7660, 7666, 7667].map((port) => `127.0.0.1:${port}`),
+    );
   });
 
   test("every file that it mounts exists", () => {

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from "vitest";
+import { SequenceServiceDefinition } from "../../lib/gen/rowbridge/sequence/v1/sequence.js";
 import { condaProgram, HAS_CONDA_TOOLS } from "../../tools/servers/programs.js";
 import { readFlags } from "./command-line.js";
 import { ALERTS, DASHBOARD, deployPath, deployText, documents, output } from "./files.js";
@@ -128,13 +129,13 @@ describe.runIf(HAS_CONDA_TOOLS)("the Helm chart", () => {
           { name: "bulk", replicas: 3, cluster: "eu", maxPipelines: 1000, resources, ...placing },
           { name: "idle", replicas: 0 },
         ),
-        namespace("Team_A"),
-        namespace("team-a"),
+        { ...namespace("Team_A"), sequence: { replicas: 2 } },
+        { ...namespace("team-a"), sequence: { replicas: 2 } },
         namespace("x".repeat(63), { name: "1", replicas: 1 }),
       ],
     });
     const all = workloads(objects);
-    expect(all).toHaveLength(8);
+    expect(all).toHaveLength(10);
     expect(all.find(({ name }) => name === "rb-prod-worker-bulk")).toMatchObject({
       replicas: 3,
       flags: { namespace: "prod", cluster: "eu", maxPipelines: "1000" },
@@ -150,6 +151,31 @@ describe.runIf(HAS_CONDA_TOOLS)("the Helm chart", () => {
       expect(metadata.name).toMatch(/^[a-z0-9][a-z0-9-]{0,61}[a-z0-9]$/);
       expect(selected(spec.selector.matchLabels ?? spec.selector)).toEqual([metadata.name]);
     }
+  });
+
+  test("a namespace that asks for sequence services gets them, and a Service for both ports", () => {
+    const objects = render({
+      namespaces: [namespace("a"), { ...namespace("b"), sequence: { replicas: 3 } }],
+    });
+    const sequences = workloads(objects).filter(({ container }) => container.name === "sequence");
+    expect(sequences).toMatchObject([
+      {
+        name: "rb-b-sequence",
+        replicas: 3,
+        flags: { namespace: "b", listen: "0.0.0.0:7656", http: "0.0.0.0:7657" },
+        env: { ROWBRIDGE_SECRET_KEY: "keys/secret-key" },
+      },
+    ]);
+    const { readinessProbe, livenessProbe, ports } = sequences[0].container;
+    expect([readinessProbe.grpc, livenessProbe.grpc]).toEqual([
+      { port: 7656, service: SequenceServiceDefinition.fullName },
+      { port: 7656 },
+    ]);
+    const services = ofKind(objects, "Service");
+    expect(services.map(({ metadata }) => metadata.name)).toEqual(["rb-config", "rb-b-sequence"]);
+    expect(services[1].spec.ports).toEqual(
+      ports.map(({ name, containerPort }) => ({ name, port: containerPort, targetPort: name })),
+    );
   });
 
   test("it installs the alerts and the dashboard unchanged", () => {
@@ -174,6 +200,7 @@ describe.runIf(HAS_CONDA_TOOLS)("the Helm chart", () => {
     [{ namespaces: [namespace("a", { name: "b" })] }, /replicas/],
     [{ namespaces: [namespace("a", { name: "b", replicas: 1, maxPipeline: 1 })] }, /maxPipeline/],
     [{ namespaces: [namespace("a", { name: "b", replicas: 1, maxPipelines: 1001 })] }, /maxPipelines/],
+    [{ namespaces: [{ ...namespace("a"), sequence: {} }] }, /replicas/],
     [{ namespaces: [namespace("a"), namespace("a")] }, /two workloads would be called rb-a-coordinator/],
   ])("it refuses %j", (values, message) => {
     expect(() => render(values)).toThrow(message);

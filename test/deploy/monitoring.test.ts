@@ -7,7 +7,11 @@ import { program } from "../../tools/servers/programs.js";
 import { ALERTS, DASHBOARD, deployPath, deployText, documents, output } from "./files.js";
 
 const CASES = fileURLToPath(new URL("alert-cases.yaml", import.meta.url));
-const SUFFIXES = { createCounter: ["_total"], createHistogram: ["_bucket", "_sum", "_count"] };
+const SUFFIXES = {
+  observeTotal: ["_total"],
+  createCounter: ["_total"],
+  createHistogram: ["_bucket", "_sum", "_count"],
+};
 
 const rules = documents(deployText(ALERTS))[0].groups.flatMap((group) => group.rules);
 const queries = JSON.parse(deployText(DASHBOARD)).panels.flatMap(({ targets }) =>
@@ -23,7 +27,7 @@ function scratchFile(text) {
 
 /** As Prometheus sees them. */
 function definedMetrics() {
-  const definition = /(observe|create\w+)\(\s*"(rowbridge\.[\w.]+)"/g;
+  const definition = /(observe\w*|create\w+)\(\s*"(rowbridge\.[\w.]+)"/g;
   return ["../cli", "../lib", "../services"]
     .map(deployPath)
     .flatMap((folder) => readdirSync(folder, { recursive: true }).map((path) => join(folder, String(path))))

@@ -19,7 +19,7 @@ tls:
   # Callers need a certificate too. The services present their own, so it must allow client use.
   mutual: false
 
-# `config`, each `coordinator` and each worker group also take resources, nodeSelector and tolerations.
+# `config`, each `coordinator`, `sequence` and worker group also take resources, nodeSelector and tolerations.
 config:
   replicas: 2
   # A Secret with ca.crt: the authority that signed the certificate of a mysqls:// store.
@@ -34,6 +34,9 @@ namespaces:
     workers:
       - name: main
         replicas: 2
+    # Sequence services, and a Service for applications. There are none unless this is given.
+    # sequence:
+    #   replicas: 2
 
 # For each workload that gives none of its own.
 resources:

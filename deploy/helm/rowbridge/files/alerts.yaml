@@ -77,3 +77,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} can't reach ZooKeeper."
+
+  - name: rowbridge-sequences
+    rules:
+      - alert: RowbridgeSequenceStoreDown
+        expr: min by (namespace, sequence, store) (rowbridge_sequence_store_up) == 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.store }} yields no IDs for {{ $labels.sequence }}."
+      - alert: RowbridgeSequenceDown
+        # For each instance, since one that is cut off fails its callers however the others fare.
+        expr: max by (namespace, sequence, instance) (rowbridge_sequence_store_up) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "No store yields IDs for {{ $labels.sequence }} on {{ $labels.instance }}."

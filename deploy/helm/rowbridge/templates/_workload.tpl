@@ -35,6 +35,7 @@ A Deployment and its disruption budget.
   values    replicas, resources, nodeSelector and tolerations
   flags     the service's own flags; empty ones are left out
   secrets   variables, each with its key in the Secret
+  health    optional: the gRPC service whose health decides readiness
   caSecret  optional: a Secret whose ca.crt is for --store-ca
 */}}
 {{- define "rowbridge.workload" }}
@@ -157,7 +158,7 @@ spec:
           startupProbe: {{- include "rowbridge.probe" . | nindent 12 }}
             periodSeconds: 2
             failureThreshold: 300
-          readinessProbe: {{- include "rowbridge.probe" (dict "root" .root "port" .port "ready" (ternary "rowbridge.config.v1.ConfigService" "" (eq .service "config"))) | nindent 12 }}
+          readinessProbe: {{- include "rowbridge.probe" (dict "root" .root "port" .port "ready" .health) | nindent 12 }}
             periodSeconds: 5
           livenessProbe: {{- include "rowbridge.probe" . | nindent 12 }}
             periodSeconds: 10

@@ -3,7 +3,7 @@
 {{- include "rowbridge.workload" (dict
   "root" $root "service" "config" "port" 7650 "name" "config" "values" .Values.config
   "secrets" (dict "ROWBRIDGE_SECRET_KEY" "secret-key" "ROWBRIDGE_STORE" "store-url")
-  "caSecret" .Values.config.storeCaSecret
+  "caSecret" .Values.config.storeCaSecret "health" "rowbridge.config.v1.ConfigService"
 ) }}
 
 {{- range $namespace := .Values.namespaces }}
@@ -11,6 +11,15 @@
   "root" $root "service" "coordinator" "port" 7652 "name" (print .name "-coordinator") "values" .coordinator
   "flags" (dict "namespace" .name)
 ) }}
+
+{{- with .sequence }}
+{{- include "rowbridge.workload" (dict
+  "root" $root "service" "sequence" "port" 7656 "name" (print $namespace.name "-sequence") "values" .
+  "flags" (dict "namespace" $namespace.name)
+  "secrets" (dict "ROWBRIDGE_SECRET_KEY" "secret-key")
+  "health" "rowbridge.sequence.v1.SequenceService"
+) }}
+{{- end }}
 
 {{- range .workers }}
 {{- include "rowbridge.workload" (dict
