@@ -3,8 +3,8 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["{cli,lib,services,test,tools}/**/*.test.ts"],
-    // It is slow: `npm run test:package` runs it.
-    exclude: ["test/package/**"],
+    // They are slow: `npm run test:package` and `npm run test:examples` run them.
+    exclude: ["test/package/**", "test/examples/**"],
     globalSetup: "test/support/global-setup.ts",
     // Most tests wait for real servers; the limits only end a hang.
     testTimeout: 120_000,
