@@ -13,13 +13,13 @@ const QUEUES: Loaders<Connectors["openQueue"]> = {
 
   // ROCKETMQ-QUEUE
 
-  // REDIS-QUEUE
+  ...everyRedis(async () => (await import("./sources/redis/stream-queue.js")).openStreamQueue),
 };
 
 const PUBLISHERS: Loaders<OpenPublisher> = {
   // KAFKA-PUBLISHER
 
-  // REDIS-PUBLISHER
+  ...everyRedis(async () => (await import("./targets/redis/stream-publisher.js")).openStreamPublisher),
 };
 
 const TARGETS: Loaders<Connectors["openTarget"]> = {

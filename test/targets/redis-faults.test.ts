@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { RedisType } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { slotOf } from "../../services/sink-writer/targets/redis/own-keys.js";
-import { Servers } from "../../services/sink-writer/targets/redis/servers.js";
+import { slotOf } from "../../services/sink-writer/redis/keys.js";
+import { Servers } from "../../services/sink-writer/redis/servers.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { startRedis } from "../../tools/servers/redis.js";
 import { startRedisCluster, startRedisSentinel } from "../../tools/servers/redis-topologies.js";

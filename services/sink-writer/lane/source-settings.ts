@@ -10,6 +10,11 @@ export function isMessageFormat(format: Format): boolean {
   return format !== Format.UNSPECIFIED && format !== Format.BINLOG;
 }
 
+/** How long the source's server may be silent. */
+export function silenceMs({ timeout }: Source): number {
+  return timeout ? Number(timeout.seconds) * 1000 + timeout.nanos / 1e6 : 10_000;
+}
+
 export function topicSelector(patterns: readonly string[]): (topic: string) => boolean {
   return (topic) => patterns.some((pattern) => matches(pattern.trim(), topic));
 }

@@ -1,6 +1,7 @@
 import { RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import { copiesTables, type LaneSpec } from "../../lane/connector.js";
 import type { Source, SourceBatch } from "../../lane/source.js";
+import { silenceMs } from "../../lane/source-settings.js";
 import type { TableSchema } from "../../rows/schema.js";
 import { Selection } from "../../rules/selection.js";
 import { hasChecksums } from "./binlog/event.js";
@@ -17,12 +18,10 @@ import { readLogStatus, readSettings, type Settings } from "./server/settings.js
 import { planStart } from "./server/start.js";
 import { awaitVisible } from "./server/visibility.js";
 
-const DEFAULT_TIMEOUT_MS = 10_000;
 const DEFAULT_CHUNK_ROWS = 5000;
 
 export async function openMysqlSource(spec: LaneSpec, signal: AbortSignal): Promise<Source> {
-  const { timeout } = spec.pipeline.source!;
-  const timeoutMs = timeout ? Number(timeout.seconds) * 1000 + timeout.nanos / 1e6 : DEFAULT_TIMEOUT_MS;
+  const timeoutMs = silenceMs(spec.pipeline.source!);
   const sessions = await Sessions.open(spec.source, timeoutMs, signal);
   return new MysqlSource(spec, { sessions, settings: await readSettings(sessions), timeoutMs });
 }

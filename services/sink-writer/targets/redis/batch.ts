@@ -1,13 +1,13 @@
 import { hasCode } from "../../../../lib/errors.js";
 import type { CheckpointUpdate } from "../../lane/checkpoint.js";
 import type { PreparedBatch, Rejection, Write } from "../../lane/target.js";
+import { returnBuffer } from "../../redis/spare-buffers.js";
 import type { RedisBinding } from "./binding.js";
 import { Compaction, removalOf, type Edit } from "./compaction.js";
 import { Kind, type Entry } from "./entry.js";
 import { Ledger } from "./ledger.js";
 import { encode, groupBy, type Encoded } from "./program.js";
 import { Refusals, type Refusal } from "./refusals.js";
-import { returnBuffer } from "./spare-buffers.js";
 import type { Store } from "./store.js";
 
 /** A batch is built on the hope that all is well, and built again around whatever is not. */

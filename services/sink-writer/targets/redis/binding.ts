@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { Binding } from "../../lane/target.js";
 import { tableId } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
+import { bytesOf, type Bytes } from "../../redis/keys.js";
 import { Kind } from "./entry.js";
 import type { Layout } from "./layout.js";
-import { bytesOf, type Bytes } from "./own-keys.js";
 
 export interface RedisBinding extends Binding {
   readonly layout: Layout;

@@ -2,13 +2,14 @@ import { randomBytes } from "node:crypto";
 import { RowbridgeError } from "../../../../lib/errors.js";
 import { CHECKPOINT_FORMAT, epochFloor } from "../../lane/checkpoint.js";
 import type { Checkpoint, CheckpointUpdate, Claimant } from "../../lane/checkpoint.js";
-import { replyPairs, replyText, type Reply } from "./connection.js";
-import { bufferOf, bytesOf, slotOf, type Bytes, type OwnKeys } from "./own-keys.js";
+import { replyPairs, replyText, type Reply } from "../../redis/connection.js";
+import { bufferOf, bytesOf, slotOf, type Bytes } from "../../redis/keys.js";
+import type { Request, Servers } from "../../redis/servers.js";
+import type { OwnKeys } from "./own-keys.js";
 import { packLists } from "./packer.js";
 import type { Ledgers, Program } from "./program.js";
 import type { Refusal } from "./refusals.js";
 import { CLAIM, WRITE } from "./scripts.js";
-import type { Request, Servers } from "./servers.js";
 
 const PART = "part:";
 const NOTHING = packLists([]);
@@ -82,7 +83,7 @@ export class CheckpointRecord implements Ledgers {
   }
 
   /** Runs a program if the claim holds, and then saves the checkpoint, if there is one to save. */
-  async write(program?: Program, update?: CheckpointUpdate, pending = ""): Promise<Refusal[]> {
+  async write(program?: Partial<Program>, update?: CheckpointUpdate, pending = ""): Promise<Refusal[]> {
     const refusals = await this.run([
       { ...this.fence(), program, closing: update && this.saving(update, pending) },
     ]);

@@ -1,8 +1,8 @@
 import { RowbridgeError } from "../../../../lib/errors.js";
 import type { Checkpoint, CheckpointUpdate, Claimant } from "../../lane/checkpoint.js";
+import type { Reply } from "../../redis/connection.js";
+import { bufferOf, SLOT_COUNT, slotOf, type Bytes } from "../../redis/keys.js";
 import type { CheckpointRecord, WriteCall } from "./checkpoint-record.js";
-import type { Reply } from "./connection.js";
-import { bufferOf, SLOT_COUNT, slotOf, type Bytes } from "./own-keys.js";
 import { groupBy, type Increment, type Program } from "./program.js";
 import { describeRefusal, type Refusal } from "./refusals.js";
 import { RAISE_GUARD } from "./scripts.js";

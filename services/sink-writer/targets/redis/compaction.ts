@@ -2,10 +2,10 @@ import { hasCode } from "../../../../lib/errors.js";
 import type { Rejection, Write } from "../../lane/target.js";
 import type { Row } from "../../rows/row.js";
 import { Decimal } from "../../rows/value.js";
+import type { Bytes } from "../../redis/keys.js";
 import type { RedisBinding } from "./binding.js";
 import { entryId, KEY_TYPES, Kind, type Entry } from "./entry.js";
 import type { Layout } from "./layout.js";
-import type { Bytes } from "./own-keys.js";
 import type { Refusals } from "./refusals.js";
 
 /** One entry, written or removed. */

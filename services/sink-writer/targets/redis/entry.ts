@@ -1,4 +1,4 @@
-import type { Bytes } from "./own-keys.js";
+import type { Bytes } from "../../redis/keys.js";
 
 /** The least that a rule writes or removes. The letters are stored in ledgers. */
 export const Kind = {

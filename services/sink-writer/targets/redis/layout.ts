@@ -8,11 +8,11 @@ import type { Expression, Scope, Template } from "../../rules/expressions/expres
 import { compileTemplate } from "../../rules/expressions/template.js";
 import { TextSink } from "../../rules/expressions/text-sink.js";
 import type { OutputColumn, Route } from "../../rules/route.js";
+import { bytesOf, OWN_KEY_PREFIX, type Bytes } from "../../redis/keys.js";
 import { defaultKey, defaultKeyPrefix } from "./default-key.js";
 import { Kind, showKey, type Entry } from "./entry.js";
 import { compileExpiry, type Expiry } from "./expiry.js";
 import { writeOptionsOf } from "./options.js";
-import { bytesOf, OWN_KEY_PREFIX, type Bytes } from "./own-keys.js";
 import type { Packer } from "./packer.js";
 
 const ONE = new Decimal(1n, 0);

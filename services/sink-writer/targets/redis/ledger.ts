@@ -1,8 +1,8 @@
+import { replyPairs, replyText, type Reply } from "../../redis/connection.js";
+import { bufferOf, type Bytes } from "../../redis/keys.js";
 import type { RedisBinding } from "./binding.js";
 import { Compaction, removalOf, type Edit } from "./compaction.js";
-import { replyPairs, replyText, type Reply } from "./connection.js";
 import { entryId, Kind, parseEntryId, type Entry } from "./entry.js";
-import { bufferOf, type Bytes } from "./own-keys.js";
 import { encode, groupBy } from "./program.js";
 import type { Store } from "./store.js";
 

@@ -1,35 +1,7 @@
-export const OWN_KEY_PREFIX = "_rowbridge:";
-export const SLOT_COUNT = 16_384;
+import { bytesOf, OWN_KEY_PREFIX, SLOT_COUNT, slotOf, type Bytes } from "../../redis/keys.js";
+
 /** Outside a Cluster, a ledger is split into this many hashes. Part of the stored format. */
 export const BUCKET_COUNT = 16;
-
-/** Bytes held one to a character, since a Map can compare strings and not buffers. */
-export type Bytes = string;
-
-export function bytesOf(text: string): Bytes {
-  return Buffer.from(text).toString("latin1");
-}
-
-export function bufferOf(bytes: Bytes): Buffer {
-  return Buffer.from(bytes, "latin1");
-}
-
-const CRC16 = Uint16Array.from({ length: 256 }, (_, byte) => {
-  let crc = byte << 8;
-  for (let bit = 0; bit < 8; bit++) crc = (crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0);
-  return crc;
-});
-
-/** As CLUSTER KEYSLOT. The cluster-key-slot package differs on keys like `a{}b}`, which rows can give. */
-export function slotOf(key: Bytes): number {
-  const open = key.indexOf("{");
-  const close = open < 0 ? -1 : key.indexOf("}", open);
-  const hashed = close > open + 1 ? key.slice(open + 1, close) : key;
-  let crc = 0;
-  for (let at = 0; at < hashed.length; at++)
-    crc = (crc << 8) ^ CRC16[((crc >> 8) ^ hashed.charCodeAt(at)) & 0xff]!;
-  return crc & (SLOT_COUNT - 1);
-}
 
 let slotTags: string[] | undefined;
 
@@ -56,9 +28,11 @@ export class OwnKeys {
   constructor(
     lane: string,
     readonly isCluster: boolean,
+    /** A hash tag, which puts the checkpoint in the slot of the keys that have it. */
+    tag?: string,
   ) {
     this.lane = bytesOf(lane);
-    this.checkpoint = `${OWN_KEY_PREFIX}checkpoint:${this.lane}`;
+    this.checkpoint = `${OWN_KEY_PREFIX}${tag ? `{${bytesOf(tag)}}:` : ""}checkpoint:${this.lane}`;
   }
 
   bucketOf(key: Bytes): number {

@@ -1,6 +1,6 @@
 import { ByteWriter } from "../../rows/byte-writer.js";
-import type { Bytes } from "./own-keys.js";
-import { takeBuffer } from "./spare-buffers.js";
+import type { Bytes } from "../../redis/keys.js";
+import { takeBuffer } from "../../redis/spare-buffers.js";
 
 const SHORT_STRING = 0xa0;
 const LONG_STRING = 0xdb;

@@ -1,6 +1,7 @@
+import { slotOf, type Bytes } from "../../redis/keys.js";
 import type { Compaction, Count, Edit } from "./compaction.js";
 import { KEY_TYPES, Kind } from "./entry.js";
-import { slotOf, type Bytes, type OwnKeys } from "./own-keys.js";
+import type { OwnKeys } from "./own-keys.js";
 import { Packer } from "./packer.js";
 import type { Refusal } from "./refusals.js";
 

@@ -3,16 +3,17 @@ import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import type { LaneSpec, TargetContext } from "../../lane/connector.js";
 import type { Destination, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
 import type { Route } from "../../rules/route.js";
+import { bytesOf } from "../../redis/keys.js";
+import { Servers } from "../../redis/servers.js";
 import { RedisBatch } from "./batch.js";
 import { bindingOf, type RedisBinding } from "./binding.js";
 import { CheckpointRecord } from "./checkpoint-record.js";
 import { ClusterStore } from "./cluster-store.js";
 import { Layout } from "./layout.js";
 import { Ledger } from "./ledger.js";
-import { bytesOf, OwnKeys } from "./own-keys.js";
+import { OwnKeys } from "./own-keys.js";
 import { RAISE_GUARD, WRITE } from "./scripts.js";
 import { checkServers } from "./server-checks.js";
-import { Servers } from "./servers.js";
 import { singleStore, type Store } from "./store.js";
 
 export async function openRedisTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {

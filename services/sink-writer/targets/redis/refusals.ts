@@ -1,6 +1,6 @@
 import { RowbridgeError } from "../../../../lib/errors.js";
+import type { Bytes } from "../../redis/keys.js";
 import { showKey } from "./entry.js";
-import type { Bytes } from "./own-keys.js";
 
 /** A key that can't take the edits of one type. */
 export interface Refusal {

@@ -130,3 +130,34 @@ end
 for _, command in ipairs(closing) do call(unpack(command)) end
 return {'done'}
 `);
+
+/** KEYS: a stream. Only a group makes a stream with no entry. It also shows that the user may write the key. */
+export const CREATE_STREAM = script(`
+redis.call('XGROUP', 'CREATE', KEYS[1], '_rowbridge', '$', 'MKSTREAM')
+redis.call('XGROUP', 'DESTROY', KEYS[1], '_rowbridge')
+`);
+
+/**
+ * KEYS: a stream. ARGV: the length to keep. Gives 1 if a later call may find more to remove.
+ * Nothing goes that a group has yet to be given or to acknowledge, and so nothing while there is no group.
+ */
+export const TRIM_STREAM = script(`
+local length = redis.pcall('XLEN', KEYS[1])
+if type(length) ~= 'number' or length <= tonumber(ARGV[1]) then return 0 end
+local function sortable(id)
+  local time, sequence = id:match('(%d+)-(%d+)')
+  return ('0'):rep(20 - #time) .. time .. ('0'):rep(20 - #sequence) .. sequence
+end
+local oldest
+for _, flat in ipairs(redis.call('XINFO', 'GROUPS', KEYS[1])) do
+  local group = {}
+  for i = 1, #flat, 2 do group[flat[i]] = flat[i + 1] end
+  local id = group.pending > 0 and redis.call('XPENDING', KEYS[1], group.name)[2] or group['last-delivered-id']
+  if not oldest or sortable(id) < sortable(oldest) then oldest = id end
+end
+if not oldest then return 1 end
+local excess = length - tonumber(ARGV[1])
+local removed = redis.call('XTRIM', KEYS[1], 'MINID', '~', oldest, 'LIMIT', math.min(excess, 100000))
+-- Redis removes whole nodes, of 100 entries by default.
+return excess - removed >= 100 and 1 or 0
+`);

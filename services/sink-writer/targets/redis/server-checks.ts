@@ -1,7 +1,8 @@
 import { hasCode, type Finding } from "../../../../lib/errors.js";
-import { replyText, type Connection } from "./connection.js";
-import { bufferOf, slotOf, type OwnKeys } from "./own-keys.js";
-import type { Servers } from "./servers.js";
+import { replyText, type Connection } from "../../redis/connection.js";
+import { bufferOf, slotOf } from "../../redis/keys.js";
+import type { Servers } from "../../redis/servers.js";
+import type { OwnKeys } from "./own-keys.js";
 
 const FIELD = "target.connection";
 

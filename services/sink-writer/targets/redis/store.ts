@@ -1,6 +1,7 @@
 import type { Checkpoint, CheckpointUpdate, Claimant } from "../../lane/checkpoint.js";
+import type { Bytes } from "../../redis/keys.js";
 import type { CheckpointRecord } from "./checkpoint-record.js";
-import { BUCKET_COUNT, type Bytes } from "./own-keys.js";
+import { BUCKET_COUNT } from "./own-keys.js";
 import type { Program } from "./program.js";
 import type { Refusal } from "./refusals.js";
 

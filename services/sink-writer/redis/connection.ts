@@ -1,6 +1,6 @@
 import { Redis } from "ioredis";
-import { formatAddress, type Address, type Endpoint } from "../../../../lib/connection-url.js";
-import { messageOf, RowbridgeError } from "../../../../lib/errors.js";
+import { formatAddress, type Address, type Endpoint } from "../../../lib/connection-url.js";
+import { messageOf, RowbridgeError } from "../../../lib/errors.js";
 import { readyCalls, type Command } from "./ready-calls.js";
 import { returnBuffer } from "./spare-buffers.js";
 
@@ -26,6 +26,7 @@ export class Connection {
   constructor(
     readonly address: Address,
     private readonly endpoint: Endpoint,
+    private readonly replyMs = REPLY_TIMEOUT_MS,
   ) {
     const { tls } = endpoint;
     this.client = new Redis({
@@ -79,7 +80,7 @@ export class Connection {
     this.client.stream.cork();
     const replies = Promise.all(calls.map((call) => this.client.sendCommand(call) as Promise<Reply>));
     this.client.stream.uncork();
-    const answered = await this.within(REPLY_TIMEOUT_MS + out.length / SLOWEST_BYTES_PER_MS, replies);
+    const answered = await this.within(this.replyMs + out.length / SLOWEST_BYTES_PER_MS, replies);
     returnBuffer(out.bytes);
     return answered;
   }

@@ -1,7 +1,7 @@
-import { formatAddress, type Address, type Endpoint } from "../../../../lib/connection-url.js";
-import { hasCode, RowbridgeError } from "../../../../lib/errors.js";
+import { formatAddress, type Address, type Endpoint } from "../../../lib/connection-url.js";
+import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import { Connection, replyText, type Reply } from "./connection.js";
-import { SLOT_COUNT } from "./own-keys.js";
+import { bytesOf, SLOT_COUNT, slotOf } from "./keys.js";
 import type { Command } from "./ready-calls.js";
 
 const SENTINEL_POLL_MS = 2_000;
@@ -23,10 +23,11 @@ export class Servers {
   private constructor(
     private readonly endpoint: Endpoint,
     private readonly signal: AbortSignal,
+    private readonly replyMs: number | undefined,
   ) {}
 
-  static async open(endpoint: Endpoint, signal: AbortSignal): Promise<Servers> {
-    const servers = new Servers(endpoint, signal);
+  static async open(endpoint: Endpoint, signal: AbortSignal, replyMs?: number): Promise<Servers> {
+    const servers = new Servers(endpoint, signal, replyMs);
     signal.addEventListener("abort", servers.close);
     try {
       if (endpoint.kind === "redis+cluster") await servers.findCluster();
@@ -58,6 +59,11 @@ export class Servers {
     return replies;
   }
 
+  /** Sends one pipeline to the node that has the key. */
+  at(key: string, ...commands: Command[]): Promise<Reply[]> {
+    return (this.owners[slotOf(bytesOf(key))] ?? this.masters[0]!).callAll(commands);
+  }
+
   readonly close = (): void => {
     this.closed = true;
     clearTimeout(this.watch);
@@ -69,7 +75,7 @@ export class Servers {
     if (this.closed || this.signal.aborted) {
       throw new RowbridgeError("unavailable", "the connection to Redis was closed");
     }
-    const connection = new Connection(address, this.endpoint);
+    const connection = new Connection(address, this.endpoint, this.replyMs);
     this.opened.add(connection);
     return connection;
   }

@@ -1,5 +1,5 @@
 import { Command as Call } from "ioredis";
-import { ByteWriter } from "../../rows/byte-writer.js";
+import { ByteWriter } from "../rows/byte-writer.js";
 import { takeBuffer } from "./spare-buffers.js";
 
 export type Command = readonly [name: string, ...args: (string | Buffer)[]];
