@@ -185,7 +185,9 @@ export class Routing {
     const { bound, rules, pending } = state.tables.get(id) ?? {};
     const record = { bound: table.schema, rules: table.routes!.map(({ rule }) => digest(rule)) };
     const lostRows = pending === "emptied" || pending === "rewritten" || (pending === "created" && bound);
-    if (lostRows) await this.followRemoval(id, pending);
+    const announced = lostRows ? await this.followRemoval(id, pending) : [];
+    // No await lies between this and the record, so they are committed together.
+    this.host.outbox.open.truncations.push(...announced);
 
     if (copiesTables && !bound) {
       if (pending !== "created") this.copy(id);
@@ -198,13 +200,18 @@ export class Routing {
     if (JSON.stringify(state.tables.get(id)) !== JSON.stringify(record)) state.tables.set(id, record);
   }
 
-  /** Follows rows that went with no row events: by clearing where the table alone feeds a destination, or else by a fresh copy. */
-  private async followRemoval(id: string, cause: "emptied" | "rewritten" | "created"): Promise<void> {
+  /**
+   * Follows rows that went with no row events: by clearing where the table alone feeds a destination, or
+   * else by a fresh copy. Gives a binding for each destination that is to announce it instead.
+   */
+  private async followRemoval(id: string, cause: "emptied" | "rewritten" | "created"): Promise<Binding[]> {
     const { destinations, state, copiesTables } = this.host;
     const { schema, outlets } = this.tables.get(id)!;
-    const affected = outlets.filter(
+    const losing = outlets.filter(
       ({ binding }) => binding.holdsRows && !keepsRemovedRows(binding.route.rule),
     );
+    const announcing = losing.filter(({ binding }) => binding.announcesTruncate && cause !== "rewritten");
+    const affected = losing.filter((outlet) => !announcing.includes(outlet));
     const clears = (group: Group): boolean => cause !== "rewritten" && feeders(group).size === 1;
     const stuck = affected.find(({ group }) => !isSweepable(group) || !(clears(group) || copiesTables));
     if (stuck) throw unfollowable(schema, stuck.binding.route, cause);
@@ -214,6 +221,7 @@ export class Routing {
       if (clears(group)) await destinations.clear(group);
       else this.recopy(group);
     }
+    return [...new Map(announcing.map(({ group, binding }) => [group, binding])).values()];
   }
 
   private recopyAll(id: string): void {

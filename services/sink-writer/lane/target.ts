@@ -24,8 +24,8 @@ export interface Target<B extends Binding = Binding> {
    * A crash may repeat a call whose work was done.
    */
   bind(routes: readonly RouteRevision[]): Promise<B[]>;
-  /** Compacts and encodes a batch, with no I/O. */
-  prepare(writes: readonly Write<B>[]): PreparedBatch;
+  /** Compacts and encodes a batch, with no I/O. The tables of `truncations` were emptied before the writes. */
+  prepare(writes: readonly Write<B>[], truncations?: readonly B[]): PreparedBatch;
   /**
    * Removes a page of what this lane wrote to the destination and has not written again in its
    * present generation. Takes the cursor that it last gave, and gives none when it is done.
@@ -55,6 +55,8 @@ export interface Binding {
   readonly holdsRows: boolean;
   /** Whether a sweep can find and undo what this route wrote. */
   readonly sweepable: boolean;
+  /** In place of a sweep, the target can tell its readers that the table was emptied. See `prepare`. */
+  readonly announcesTruncate?: boolean;
   /** The destination can still be swept after its one source table is dropped, and should be by a full snapshot. */
   readonly outlivesTable?: boolean;
   /** The destination holds nothing from this lane, so its copy needs no sweep. */

@@ -1,8 +1,11 @@
-import { atField } from "../../../lib/errors.js";
-import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { atField, invalidField } from "../../../lib/errors.js";
+import { Format, type Rule, type TopicWrite } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { checkSyntax } from "./expressions/compile.js";
+import { findZone } from "./expressions/functions/zones.js";
 import { checkTemplateSyntax } from "./expressions/template.js";
 import { Selection } from "./selection.js";
+
+const MAX_PARTITIONS = 1024;
 
 /** What can be checked with no table at hand. Throws `invalid-input` with the field at fault. */
 export function checkRuleSyntax(rule: Rule, field: string): void {
@@ -20,6 +23,7 @@ export function checkRuleSyntax(rule: Rule, field: string): void {
   const templates = {
     "table.name": table?.name,
     ...Object.fromEntries((table?.marker ?? []).map(({ value }, at) => [`table.marker[${at}]`, value])),
+    "topic.name": rule.topic?.name,
     "redis.key": redis?.key,
     "redis.value": redis?.value,
     "redis.field": redis?.field,
@@ -31,4 +35,27 @@ export function checkRuleSyntax(rule: Rule, field: string): void {
   for (const [name, text] of Object.entries(templates)) {
     if (text) atField(`${field}.${name}`, () => checkTemplateSyntax(text));
   }
+  if (rule.topic) checkTopicOptions(rule.topic, `${field}.topic`);
+}
+
+function checkTopicOptions(topic: TopicWrite, field: string): void {
+  const { format, zone, partitions } = topic;
+  const refuse = (option: string, isWrong: boolean, message: string): void => {
+    if (isWrong) throw invalidField(`${field}.${option}`, message);
+  };
+  const isCanal = format === Format.CANAL_JSON || format === Format.CANAL_PROTOBUF;
+  const isDebezium = format === Format.UNSPECIFIED || format === Format.DEBEZIUM_JSON;
+  const isKnown = isCanal || isDebezium || format === Format.MAXWELL_JSON;
+  refuse("format", !isKnown, "expected debezium-json, canal-json, canal-protobuf or maxwell-json");
+  refuse("schema", topic.schema && !isDebezium, "only debezium-json has a schema");
+  refuse("text_values", topic.textValues && !isDebezium, "this is only for debezium-json");
+  refuse(
+    "text_values",
+    topic.textValues && topic.schema,
+    'this is for Flink, which reads no "schema"; remove one',
+  );
+  refuse("zone", zone !== "" && !isCanal, "only Canal's formats take a zone; the others write UTC");
+  refuse("zone", zone !== "" && !findZone(zone), "expected a zone such as Europe/Paris, UTC or +08:00");
+  refuse("partitions", partitions < 0 || partitions > MAX_PARTITIONS, `expected 1 to ${MAX_PARTITIONS}`);
+  refuse("max_length", topic.maxLength < 0, "expected a count of messages");
 }

@@ -1,7 +1,104 @@
-import { RowbridgeError } from "../../../../lib/errors.js";
+import { hasCode, type Finding } from "../../../../lib/errors.js";
+import { murmur2 } from "../../formats/write-hashes.js";
+import type { MessageWriter } from "../../formats/writer.js";
+import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import type { LaneSpec } from "../../lane/connector.js";
-import type { Target } from "../../lane/target.js";
-import type { Publisher } from "./publisher.js";
+import type { PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
+import { tableId } from "../../rows/schema.js";
+import type { Route } from "../../rules/route.js";
+import { changesOldRows } from "../sql/staleness.js";
+import { MessageBatch } from "./message-batch.js";
+import type { Publisher, Topic } from "./publisher.js";
+import { topicUses, writerOf, type TopicBinding, type TopicUse } from "./topic-binding.js";
 
-export const openQueueTarget: (spec: LaneSpec, publisher: Publisher) => Promise<Target> = () =>
-  Promise.reject(new RowbridgeError("invalid-input", "topics can't be written yet"));
+export function openQueueTarget(spec: LaneSpec, publisher: Publisher): Promise<Target> {
+  return Promise.resolve(new QueueTarget(spec, publisher));
+}
+
+/** Publishes every change as a message. Nothing is compacted, and nothing can be taken back. */
+class QueueTarget implements Target<TopicBinding> {
+  private readonly topics = new Map<string, Topic>();
+  private readonly writers = new WeakMap<Route, MessageWriter>();
+  private batches = 0;
+
+  constructor(
+    private readonly spec: LaneSpec,
+    private readonly publisher: Publisher,
+  ) {}
+
+  async check(routes: readonly Route[]): Promise<Finding[]> {
+    try {
+      return await this.publisher.check(topicUses(routes));
+    } catch (error) {
+      if (hasCode(error, "invalid-input") && error.findings.length > 0) return [...error.findings];
+      throw error;
+    }
+  }
+
+  claim(claimant: Claimant): Promise<Checkpoint> {
+    return this.publisher.claim(claimant);
+  }
+
+  async bind(revisions: readonly RouteRevision[]): Promise<TopicBinding[]> {
+    const useOf = new Map<Route, TopicUse>();
+    for (const use of topicUses(revisions.map(({ route }) => route))) {
+      if (!this.topics.has(use.name)) this.topics.set(use.name, await this.publisher.topic(use));
+      for (const route of use.routes) useOf.set(route, use);
+    }
+    return revisions.map((revision) => this.bindingOf(revision, useOf.get(revision.route)!));
+  }
+
+  prepare(writes: readonly Write<TopicBinding>[], truncations: readonly TopicBinding[] = []): PreparedBatch {
+    const batch = new MessageBatch({ now: Date.now(), batch: ++this.batches });
+    for (const binding of truncations) batch.truncate(binding);
+    for (const write of writes) batch.add(write);
+    const prepared = this.publisher.prepare(batch.finish());
+    const { rejections } = batch;
+    return {
+      async commit(update, reject) {
+        if (rejections.length > 0) await reject(rejections);
+        await prepared.commit(update);
+      },
+    };
+  }
+
+  /** No binding is sweepable, so the lane plans none. */
+  sweep(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
+  confirm(): Promise<void> {
+    return this.publisher.confirm();
+  }
+
+  close(): void {
+    this.publisher.close();
+  }
+
+  private bindingOf({ route, previous, known }: RouteRevision, use: TopicUse): TopicBinding {
+    const topic = this.topics.get(use.name)!;
+    const writer = this.writers.get(route) ?? writerOf(route, this.spec.lane.split("/")[1] ?? this.spec.lane);
+    this.writers.set(route, writer);
+    const table = tableId(route.source);
+    const name = Buffer.from(table);
+    // Canal's consumers expect many tables in a topic. Debezium's take the topic for the table.
+    const isEmptiedToo = (other: Route): boolean => !writer.bundles || other.source === route.source;
+    const losesNothing = (other: Route): boolean => other.source === route.source && other.takesAllChanges;
+    return {
+      route,
+      topic,
+      writer,
+      onlyPartition: route.key.length === 0 ? murmur2(name, 0, name.length) % topic.partitions : undefined,
+      destination: `${use.name} ${table}`,
+      holdsRows: true,
+      sweepable: false,
+      // The lanes of a source's other partitions publish the table's rows in no order with this one.
+      announcesTruncate:
+        writer.truncate !== undefined &&
+        this.spec.partition?.isAlone !== false &&
+        use.routes.every((other) => !isEmptiedToo(other) || losesNothing(other)),
+      empty: !known,
+      stale: previous !== undefined && changesOldRows(previous, route, () => "null"),
+    };
+  }
+}

@@ -7,7 +7,7 @@ import { dateResult, FIXED_UNITS, ofDate } from "./dates.js";
 import { namedConstant, type Definitions } from "./definition.js";
 
 /** Microseconds east of UTC at an instant. */
-type Zone = (instant: bigint) => bigint;
+export type Zone = (instant: bigint) => bigint;
 
 const MOST_CACHED = 2048;
 const zones = new Map<string, Zone | undefined>();
@@ -44,7 +44,7 @@ function loadZone(name: string): Zone | undefined {
   };
 }
 
-function findZone(name: string): Zone | undefined {
+export function findZone(name: string): Zone | undefined {
   return name.length > 64 ? undefined : cached(zones, name, loadZone);
 }
 

@@ -1,11 +1,13 @@
 import type { ByteReader } from "../../../mysql/byte-reader.js";
 import { EventType } from "./event-type.js";
 import type { LogEvent } from "./event.js";
+import { dashedUuid, type Gtid } from "./origin.js";
 
 /** The transactions that a position includes, by names that hold on every replica. */
 export interface Gtids {
   /** Reads the event that opens a transaction. */
   open(event: LogEvent): void;
+  readonly opened: Gtid | undefined;
   /** The name of the open transaction. */
   readonly openName: string | undefined;
   /** Ends the open transaction, and adds it if the log had all of it. */
@@ -16,7 +18,7 @@ export interface Gtids {
 /** MariaDB's: the last transaction of each domain, as `domain-server-number`. */
 export class MariadbGtids implements Gtids {
   private readonly domains = new Map<number, { server: number; sequence: bigint }>();
-  private opened: { domain: number; server: number; sequence: bigint } | undefined;
+  opened: { domain: number; server: number; sequence: bigint } | undefined;
 
   constructor(text: string) {
     for (const [, domain, server, sequence] of text.matchAll(/(\d+)-(\d+)-(\d+)/g)) {
@@ -55,7 +57,7 @@ interface Range {
 /** MySQL's: ranges of numbers for each `uuid` or `uuid:tag`. */
 export class MysqlGtids implements Gtids {
   private readonly origins = new Map<string, Range[]>();
-  private opened: { origin: string; number: bigint } | undefined;
+  opened: { origin: string; number: bigint } | undefined;
 
   constructor(text: string) {
     for (const entry of text.toLowerCase().split(",")) {
@@ -93,7 +95,7 @@ export class MysqlGtids implements Gtids {
 
   toString(): string {
     const entries = [...this.origins].map(([origin, ranges]) => {
-      const name = origin.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+      const name = dashedUuid(origin);
       return [name, ...ranges.map(({ first, last }) => (first === last ? first : `${first}-${last}`))].join(
         ":",
       );

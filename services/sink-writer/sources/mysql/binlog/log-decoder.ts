@@ -6,6 +6,7 @@ import { payloadFeed } from "./compression.js";
 import { Definitions, type DefinitionsOptions, type MappedTable } from "./definitions.js";
 import { EventType, ROWS_LAYOUTS, WITHOUT_EFFECT, type RowsLayout } from "./event-type.js";
 import { HEADER_SIZE, LogEvent, type EventFeed } from "./event.js";
+import { LogOrigin, type Gtid } from "./origin.js";
 import { LogCursor, type Applied, type CursorOptions } from "./position.js";
 import { PreparedTransactions, readXid } from "./prepared-transactions.js";
 import { isBegin, readQuery, type Query } from "./query-event.js";
@@ -37,6 +38,7 @@ export class LogDecoder {
   private transaction: Transaction | undefined;
   /** What an earlier run applied of a transaction that this run has not met yet. */
   private resumed: Applied | undefined;
+  private gtid: Gtid | undefined;
   private started = false;
   private waitingTask: (() => TableEvent[]) | undefined;
   /** Where the present event starts. */
@@ -154,7 +156,8 @@ export class LogDecoder {
   }
 
   private onRows(event: LogEvent, layout: RowsLayout): void {
-    const rows = this.maps.rows(event, layout);
+    const origin = new LogOrigin(event, this.cursor.file, this.eventOffset, this.gtid);
+    const rows = this.maps.rows(event, layout, origin);
     if (!rows) return;
     const transaction = this.open();
     transaction.hold(rows);
@@ -167,6 +170,7 @@ export class LogDecoder {
     this.abandon();
     if (event.type === EventType.ANONYMOUS_GTID) this.cursor.gtids = undefined;
     this.cursor.gtids?.open(event);
+    this.gtid = this.cursor.gtids?.opened;
     const transaction = this.open();
     if (event.type !== EventType.MARIADB_GTID) return;
     const flags = event.bytes[event.start + HEADER_SIZE + 12]!;

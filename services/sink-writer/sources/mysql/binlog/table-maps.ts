@@ -1,4 +1,5 @@
 import type { ByteReader } from "../../../mysql/byte-reader.js";
+import type { Origin } from "../../../rows/row.js";
 import type { RowsEvent } from "../values/row-decoder.js";
 import { inflateRest } from "./compression.js";
 import type { MappedTable } from "./definitions.js";
@@ -31,7 +32,11 @@ export class TableMaps {
   }
 
   /** Reads a row event. Gives nothing for a table whose rows are passed over. */
-  rows(event: LogEvent, { kind, version, compressed, partialJson }: RowsLayout): HeldRows | undefined {
+  rows(
+    event: LogEvent,
+    { kind, version, compressed, partialJson }: RowsLayout,
+    origin: Origin,
+  ): HeldRows | undefined {
     const body = event.body();
     const table = this.byNumber.get(readTableNumber(event, body));
     if (version === 2) body.skip(body.uint(2) - 2);
@@ -41,10 +46,10 @@ export class TableMaps {
     if (columns === 0) return undefined;
     if (!table) throw new Error("no table map came before its rows");
     if (!table.decoder) return undefined;
-    if (!compressed) return { table, kind, partialJson, bytes: body.bytes, start, end: body.end };
+    if (!compressed) return { table, kind, partialJson, bytes: body.bytes, start, end: body.end, origin };
     body.skip(Math.ceil(columns / 8) * (kind === "update" ? 2 : 1));
     const bytes = Buffer.concat([body.bytes.subarray(start, body.at), inflateRest(body)]);
-    return { table, kind, partialJson, bytes, start: 0, end: bytes.length };
+    return { table, kind, partialJson, bytes, start: 0, end: bytes.length, origin };
   }
 
   clear(): void {

@@ -2,7 +2,7 @@ import { RowbridgeError } from "../../../../../lib/errors.js";
 import { ByteReader } from "../../../mysql/byte-reader.js";
 import type { ServerFacts } from "../../../mysql/session.js";
 import type { ByteWriter } from "../../../rows/byte-writer.js";
-import type { Change, Row, ValueSink } from "../../../rows/row.js";
+import type { Change, Origin, Row, ValueSink } from "../../../rows/row.js";
 import type { TableSchema } from "../../../rows/schema.js";
 import { checkAgreement } from "./agreement.js";
 import { columnFormat } from "./column-format.js";
@@ -22,6 +22,7 @@ export interface RowsEvent {
   /** At the count of columns. */
   readonly start: number;
   readonly end: number;
+  readonly origin?: Origin;
 }
 
 const PARTIAL_JSON_OPTION = 1;
@@ -54,7 +55,7 @@ export class RowDecoder {
 
   /** Appends a change for each row. If it throws, `out` may hold some of them. */
   decode(event: RowsEvent, out: Change[]): void {
-    const { kind } = event;
+    const { kind, origin } = event;
     const { table } = this;
     const reader = new ByteReader(event.bytes, event.start, event.end);
     const count = reader.packed();
@@ -70,9 +71,9 @@ export class RowDecoder {
       const scanned = image.scan(reader);
       const row = this.complete(scanned, image, undefined);
       if (kind === "insert") {
-        out.push({ table, kind, before: undefined, after: row });
+        out.push({ table, kind, before: undefined, after: row, origin });
       } else if (kind === "delete") {
-        out.push({ table, kind, before: row, after: undefined });
+        out.push({ table, kind, before: row, after: undefined, origin });
       } else {
         const patched = event.partialJson ? this.readPatchedColumns(reader) : undefined;
         const changed = afterImage.scan(reader);
@@ -82,7 +83,7 @@ export class RowDecoder {
           const patch = findPatch(scanned, image.slots[column]!, changed, afterImage.slots[column]!);
           if (patch !== null) after = new PatchedRow(after, column, patch, this.context);
         }
-        out.push({ table, kind, before: row, after });
+        out.push({ table, kind, before: row, after, origin });
       }
       if (reader.at === start) throw new RangeError("a row event has bytes, but no columns");
     }

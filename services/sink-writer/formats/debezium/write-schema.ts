@@ -1,0 +1,133 @@
+import type { Column, ColumnType } from "../../rows/schema.js";
+import { declaredType } from "../write-declared-type.js";
+import { countsMicros } from "./write-values.js";
+
+/** A Kafka Connect schema, as its JSON converter writes one. */
+interface Schema {
+  readonly type: string;
+  readonly parameters?: Record<string, string>;
+  readonly [property: string]: unknown;
+}
+
+const SNAPSHOT_STATES = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental";
+
+/** Each is `name:type`, with `?` after an optional one. */
+function plainFields(list: string): Schema[] {
+  return list.split(" ").map((entry) => {
+    const [field, type] = entry.replace("?", "").split(":");
+    return { type: type!, optional: entry.endsWith("?"), field };
+  });
+}
+
+function logical(type: string, name: string, parameters?: Record<string, string>): Schema {
+  return { type, name: `io.debezium.${name}`, version: 1, parameters };
+}
+
+const SOURCE: Schema = {
+  ...logical("struct", "connector.mysql.Source"),
+  fields: [
+    ...plainFields("version:string connector:string name:string ts_ms:int64"),
+    {
+      ...logical("string", "data.Enum", { allowed: SNAPSHOT_STATES }),
+      optional: true,
+      default: "false",
+      field: "snapshot",
+    },
+    ...plainFields("db:string sequence:string? ts_us:int64? ts_ns:int64? table:string? server_id:int64"),
+    ...plainFields("gtid:string? file:string pos:int64 row:int32 thread:int64? query:string?"),
+  ],
+  optional: false,
+  field: "source",
+};
+
+const TRANSACTION: Schema = {
+  type: "struct",
+  fields: plainFields("id:string total_order:int64 data_collection_order:int64"),
+  optional: true,
+  name: "event.block",
+  version: 1,
+  field: "transaction",
+};
+
+export function keySchema(prefix: string, columns: readonly Column[]): Schema {
+  const fields = columns.map((column) => fieldOf(column));
+  return { type: "struct", fields, optional: false, name: `${prefix}.Key` };
+}
+
+export function envelopeSchema(prefix: string, columns: readonly Column[]): Schema {
+  const row = { ...keySchema(prefix, columns), optional: true, name: `${prefix}.Value` };
+  const fields = [
+    { ...row, field: "before" },
+    { ...row, field: "after" },
+    SOURCE,
+    TRANSACTION,
+    ...plainFields("op:string ts_ms:int64? ts_us:int64? ts_ns:int64?"),
+  ];
+  return { type: "struct", fields, optional: false, name: `${prefix}.Envelope`, version: 2 };
+}
+
+/** It names no default, since Kafka Connect would put that in place of each NULL. */
+function fieldOf(column: Column): Schema {
+  const schema = schemaOf(column.type);
+  const { name, sizes = [], suffix = "" } = declaredType(column.type);
+  const declared = {
+    type: (name + suffix).toUpperCase(),
+    length: sizes[0],
+    scale: sizes[1],
+    name: column.name,
+  };
+  const parameters = { ...schema.parameters };
+  for (const [part, value] of Object.entries(declared)) {
+    if (value !== undefined) parameters[`__debezium.source.column.${part}`] = `${value}`;
+  }
+  return { ...schema, optional: column.nullable, parameters, field: column.name };
+}
+
+function schemaOf(type: ColumnType): Schema {
+  switch (type.kind) {
+    case "boolean":
+    case "float":
+    case "double":
+    case "bytes":
+      return { type: type.kind };
+    case "integer":
+      return { type: `int${[8, 16, 32].find((bits) => bits >= type.bits + Number(type.unsigned)) ?? 64}` };
+    case "decimal": {
+      const parameters = { scale: `${type.scale}`, "connect.decimal.precision": `${type.precision}` };
+      return { type: "bytes", name: "org.apache.kafka.connect.data.Decimal", version: 1, parameters };
+    }
+    case "bit":
+      return type.bits === 1
+        ? { type: "boolean" }
+        : logical("bytes", "data.Bits", { length: `${type.bits}` });
+    case "enum":
+    case "set": {
+      const allowed = type.labels.map((label) => label.replaceAll(",", "\\,")).join();
+      return logical("string", type.kind === "enum" ? "data.Enum" : "data.EnumSet", { allowed });
+    }
+    case "json":
+      return logical("string", "data.Json");
+    case "year":
+      return logical("int32", "time.Year");
+    case "date":
+      return logical("int32", "time.Date");
+    case "time":
+      return logical("int64", "time.MicroTime");
+    case "datetime":
+      return logical("int64", countsMicros(type) ? "time.MicroTimestamp" : "time.Timestamp");
+    case "timestamp":
+      return logical("string", "time.ZonedTimestamp");
+    case "geometry": {
+      const isPoint = type.shape === "point";
+      return {
+        ...logical("struct", isPoint ? "data.geometry.Point" : "data.geometry.Geometry"),
+        fields: plainFields(isPoint ? "x:double y:double wkb:bytes? srid:int32?" : "wkb:bytes srid:int32?"),
+        doc: isPoint ? "Geometry (POINT)" : "Geometry",
+      };
+    }
+    case "vector":
+      return { ...logical("array", "data.FloatVector"), items: { type: "float", optional: false } };
+    default:
+      return { type: "string" };
+  }
+}

@@ -1,0 +1,141 @@
+import type { ByteWriter } from "../../rows/byte-writer.js";
+import type { Origin, Row } from "../../rows/row.js";
+import { displayName } from "../../rows/schema.js";
+import { Phrase } from "../../rows/words.js";
+import type { Route } from "../../rules/route.js";
+import { murmur2 } from "../write-hashes.js";
+import { ObjectWriter } from "../write-object.js";
+import { appendWhole, type Moment, type Published, type SingleWriter } from "../writer.js";
+import { envelopeSchema, keySchema } from "./write-schema.js";
+import { DebeziumValues } from "./write-values.js";
+
+/** The release whose layout the messages follow. */
+const VERSION = "3.7.1.Final";
+const OPS = { insert: 0x63, update: 0x75, delete: 0x64, copy: 0x72, truncate: 0x74 };
+const BEFORE = new Phrase('{"before":');
+const AFTER = new Phrase(',"after":');
+const NULL = new Phrase("null");
+const ROW = new Phrase(',"row":');
+const UP_TO_OP = ',"thread":null,"query":null},"transaction":null,"op":"';
+const NOTHING: Buffer = Buffer.alloc(0);
+const DEFAULT_VALUES = new DebeziumValues(false);
+const TEXT_VALUES = new DebeziumValues(true);
+
+export interface DebeziumOptions {
+  /** Stands where Debezium has its `topic.prefix`. */
+  readonly name: string;
+  readonly schema: boolean;
+  readonly textValues: boolean;
+}
+
+type Envelope = Omit<Published, "kind"> & { readonly kind: keyof typeof OPS };
+
+export class DebeziumWriter implements SingleWriter {
+  readonly bundles = false;
+  readonly hasTombstones = true;
+  readonly truncate: SingleWriter["truncate"];
+
+  private readonly rows: ObjectWriter<unknown>;
+  private readonly keys: ObjectWriter<unknown>;
+  private readonly wrappers: { readonly key: Buffer; readonly value: Buffer } | undefined;
+  /** The parts of the envelope that seldom change, with what each was made from. */
+  private head = { time: NaN, serverId: 0, isCopy: false, bytes: NOTHING };
+  private file = { name: "", phrase: new Phrase(',"file":"","pos":') };
+  private tail = { now: NaN, bytes: NOTHING };
+
+  constructor(
+    private readonly route: Route,
+    private readonly options: DebeziumOptions,
+  ) {
+    const { columns } = route;
+    const { textValues } = options;
+    const keyColumns = route.key.map((place) => columns[place]!);
+    const values = textValues ? TEXT_VALUES : DEFAULT_VALUES;
+    this.rows = new ObjectWriter(columns, values);
+    this.keys = new ObjectWriter(keyColumns, values);
+    const prefix = `${options.name}.${displayName(route.source)}`;
+    const wrapper = (schema: object): Buffer => Buffer.from(`{"schema":${JSON.stringify(schema)},"payload":`);
+    if (options.schema) {
+      const key = wrapper(keySchema(prefix, keyColumns));
+      this.wrappers = { key, value: wrapper(envelopeSchema(prefix, columns)) };
+    }
+    const rowless = { kind: "truncate", before: undefined, after: undefined, origin: undefined } as const;
+    if (!textValues) this.truncate = (moment, out) => this.value({ ...rowless, place: 0, moment }, out);
+  }
+
+  key(row: Row, out: ByteWriter): number {
+    const start = out.length;
+    if (this.wrappers) appendWhole(out, this.wrappers.key);
+    this.keys.write(row, out);
+    if (this.wrappers) out.byte(0x7d);
+    return murmur2(out.bytes, start, out.length);
+  }
+
+  value({ kind, before, after, origin, place, moment }: Envelope, out: ByteWriter): void {
+    if (this.wrappers) appendWhole(out, this.wrappers.value);
+    out.phrase(BEFORE);
+    if (before) this.rows.write(before, out);
+    else out.phrase(NULL);
+    out.phrase(AFTER);
+    if (after) this.rows.write(after, out);
+    else out.phrase(NULL);
+    appendWhole(out, this.headOf(origin?.time ?? moment.now, origin?.serverId ?? 0, kind === "copy"));
+    this.position(origin, out);
+    out.phrase(ROW);
+    out.integer(place);
+    const opAt = out.length + UP_TO_OP.length;
+    appendWhole(out, this.tailOf(moment));
+    out.bytes[opAt] = OPS[kind];
+  }
+
+  private position(origin: Origin | undefined, out: ByteWriter): void {
+    const gtid = origin?.gtid;
+    if (gtid === undefined) out.phrase(NULL);
+    else appendGtid(gtid, out);
+    const name = origin?.file ?? "";
+    if (name !== this.file.name) {
+      this.file = { name, phrase: new Phrase(`,"file":${JSON.stringify(name)},"pos":`) };
+    }
+    out.phrase(this.file.phrase);
+    out.integer(origin?.offset ?? 0);
+  }
+
+  private headOf(time: number, serverId: number, isCopy: boolean): Buffer {
+    const { head } = this;
+    if (head.time === time && head.serverId === serverId && head.isCopy === isCopy) return head.bytes;
+    const { database, name } = this.route.source;
+    const text =
+      `,"source":{"version":"${VERSION}","connector":"mysql","name":${JSON.stringify(this.options.name)},` +
+      `"ts_ms":${time},"snapshot":"${isCopy}","db":${JSON.stringify(database)},"sequence":null,` +
+      `${finerTimes(time)},"table":${JSON.stringify(name)},"server_id":${serverId},"gtid":`;
+    this.head = { time, serverId, isCopy, bytes: Buffer.from(text) };
+    return this.head.bytes;
+  }
+
+  private tailOf({ now }: Moment): Buffer {
+    if (this.tail.now !== now) {
+      const text = `${UP_TO_OP}?","ts_ms":${now},${finerTimes(now)}}${this.wrappers ? "}" : ""}`;
+      this.tail = { now, bytes: Buffer.from(text) };
+    }
+    return this.tail.bytes;
+  }
+}
+
+function finerTimes(ms: number): string {
+  return ms === 0 ? '"ts_us":0,"ts_ns":0' : `"ts_us":${ms}000,"ts_ns":${ms}000000`;
+}
+
+/** One that came in a message may be any text. */
+function appendGtid(gtid: string, out: ByteWriter): void {
+  out.reserve(gtid.length + 2);
+  const { bytes } = out;
+  let { length } = out;
+  bytes[length++] = 0x22;
+  for (let at = 0; at < gtid.length; at++) {
+    const code = gtid.charCodeAt(at);
+    if (code <= 0x22 || code === 0x5c || code > 0x7e) return out.utf8(JSON.stringify(gtid));
+    bytes[length++] = code;
+  }
+  bytes[length++] = 0x22;
+  out.length = length;
+}
