@@ -23,6 +23,7 @@ export interface StatusReport {
 
 export interface SequenceReport {
   readonly sequence: string;
+  readonly warning?: string;
   readonly stores: readonly {
     readonly connection: string;
     readonly stock: number;
@@ -80,8 +81,9 @@ export function statusReport(status: GetStatusResponse): StatusReport {
       !pipelines.some(({ state }) => UNHEALTHY.includes(state)) &&
       status.sequences.every(({ error }) => error === ""),
     pipelines,
-    sequences: status.sequences.map(({ sequence, stores, error }) => ({
+    sequences: status.sequences.map(({ sequence, stores, error, warning }) => ({
       sequence: idOf(sequence),
+      warning: warning || undefined,
       stores: stores.map((store) => ({
         ...store,
         stock: Number(store.stock),

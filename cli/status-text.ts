@@ -78,6 +78,7 @@ function sequenceText({ sequences }: StatusReport): string {
       ? [[sequence, "-", "-", error]]
       : stores.map((store) => [sequence, store.connection, count(store.stock), store.error ?? "up"]),
   );
+  for (const { sequence, warning } of sequences) if (warning) rows.push([sequence, "-", "-", warning]);
   return rows.length > 0 ? table([["SEQUENCE", "STORE", "STOCK", "STATE"], ...rows]) : "";
 }
 

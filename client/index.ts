@@ -77,11 +77,13 @@ export class SequenceClient {
 
   close(): void {
     this.closing.abort(new RowbridgeError("failed", "the client has been closed"));
+    this.supply.drop();
     for (const peer of this.peers) peer.close();
   }
 
   private async stock(count: number): Promise<void> {
     const { supply } = this;
+    this.closing.signal.throwIfAborted();
     const isOver = (): boolean => supply.available >= count || supply.leasingSince === undefined;
     await supply.wanting(count, () => this.changes.until(isOver, this.closing.signal));
     if (supply.available < count && supply.failure) throw supply.failure;

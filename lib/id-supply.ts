@@ -57,6 +57,11 @@ export class IdSupply {
     return taken;
   }
 
+  /** Gives up what is in stock. */
+  drop(): void {
+    [this.ranges, this.available] = [[], 0];
+  }
+
   /** Has leases cover the count as well, until the promise settles. */
   async wanting(count: number, wait: () => Promise<void>): Promise<void> {
     this.wanted += count;

@@ -89,8 +89,22 @@ export function mysqlDatabase<Tables>(endpoint: Endpoint, options: DatabaseOptio
     packetLimits.set(connection.connection, row!.bytes);
   };
 
+  /** The pool itself would let a call queue behind every statement that a silent server holds up. */
+  const borrow = (): Promise<PoolConnection> =>
+    new Promise((resolve, reject) => {
+      let isLate = false;
+      const timer = setTimeout(() => {
+        isLate = true;
+        reject(new Error("no connection came in time"));
+      }, options.timeoutMs);
+      void pool
+        .getConnection()
+        .then((connection) => (isLate ? connection.release() : resolve(connection)), reject)
+        .finally(() => clearTimeout(timer));
+    });
+
   const acquire = async (): Promise<MysqlPoolConnection> => {
-    const connection = await pool.getConnection();
+    const connection = await borrow();
     if (!packetLimits.has(connection.connection)) {
       await prepare(connection).catch((error: unknown) => {
         abandon(connection);

@@ -61,7 +61,7 @@ export async function startServices(
     config: () => own(ConfigServiceDefinition),
     coordinator: (namespace) => own(CoordinatorServiceDefinition, namespace),
     sinkWriter: () => own(SinkWriterServiceDefinition),
-    sequence: (namespace) => own(SequenceServiceDefinition, namespace),
+    sequence: async (namespace) => [await own(SequenceServiceDefinition, namespace)],
     sequenceAdmin: (namespace) => own(SequenceAdminServiceDefinition, namespace),
   };
   const shared = { ...access, namespace: DEFAULT_NAMESPACE, peers };

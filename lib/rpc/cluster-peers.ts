@@ -71,8 +71,8 @@ export class ClusterPeers implements Peers {
     return firstServing(SinkWriterServiceDefinition, candidates);
   }
 
-  async sequence(namespace: string): Promise<SequenceServiceClient> {
-    return firstServing(SequenceServiceDefinition, await this.sequencers(namespace));
+  async sequence(namespace: string): Promise<SequenceServiceClient[]> {
+    return (await this.sequencers(namespace)).map((open) => open().client(SequenceServiceDefinition));
   }
 
   async sequenceAdmin(namespace: string): Promise<SequenceAdminServiceClient> {

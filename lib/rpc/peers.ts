@@ -11,6 +11,7 @@ export interface Peers {
   coordinator(namespace: string): Promise<CoordinatorServiceClient>;
   /** A worker of the cluster with this id, or of any cluster. */
   sinkWriter(namespace: string, cluster?: string): Promise<SinkWriterServiceClient>;
-  sequence(namespace: string): Promise<SequenceServiceClient>;
+  /** Every instance, in the order to try them in. */
+  sequence(namespace: string): Promise<SequenceServiceClient[]>;
   sequenceAdmin(namespace: string): Promise<SequenceAdminServiceClient>;
 }

@@ -44,7 +44,9 @@ export async function askSequences(
 ): Promise<SequenceStatus[]> {
   const each = (error: string, known: readonly SequenceStatus[] = []): SequenceStatus[] => {
     const byName = new Map(known.map((status) => [status.sequence, status]));
-    return [...sequences.keys()].map((sequence) => byName.get(sequence) ?? { sequence, stores: [], error });
+    return [...sequences.keys()].map(
+      (sequence) => byName.get(sequence) ?? { sequence, stores: [], error, warning: "" },
+    );
   };
   if (sequences.size === 0) return [];
   try {

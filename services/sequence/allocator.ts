@@ -1,4 +1,5 @@
-import { RowbridgeError } from "../../lib/errors.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf, RowbridgeError } from "../../lib/errors.js";
 import type { IdRange } from "../../lib/gen/rowbridge/sequence/v1/sequence.js";
 import type { Counter } from "./store.js";
 import { highest, isCounter, misfit, obstacle, survey, type Layout, type Survey } from "./survey.js";
@@ -8,6 +9,8 @@ import type { Block, Mark, Witness } from "./witness.js";
 const ATTEMPTS = 50;
 /** A block starts at most this far below the highest that any store is known to have reached. */
 export const CLOSE = 100_000n;
+/** A block of a store that has been vouched for waits no longer for its witnesses. */
+const WITNESS_MS = 1000;
 
 /**
  * Leases one sequence's blocks. A block is claimed in its store, and then shown to the witnesses;
@@ -20,6 +23,8 @@ export class Allocator {
   private newest: bigint;
   /** For each store, the highest mark that is known to be right, and the run of its server that a witness has vouched for. */
   private readonly known: { high: bigint; incarnation?: string }[];
+  /** Why each witness failed, when it was last asked to accept a block. */
+  readonly witnessFailures = new Map<Witness, string>();
   private reviewing: Promise<Error | undefined> | undefined;
 
   constructor(
@@ -83,7 +88,8 @@ export class Allocator {
     };
     const before = await store.counter(layout.name);
     // The old service may have run again since the counter was opened.
-    if (isOpen(before) && !(layout.adopts && this.known[place]!.incarnation === undefined)) return before;
+    if (isOpen(before) && !(layout.adopts.length > 0 && this.known[place]!.incarnation === undefined))
+      return before;
     const failure = await this.review();
     const after = await store.counter(layout.name);
     if (isOpen(after)) return after;
@@ -99,8 +105,12 @@ export class Allocator {
     const [store, known] = [stores[block.offset - 1]!, this.known[block.offset - 1]!];
     const isVouchedFor = known.incarnation === incarnation;
     const asked = this.witnesses.filter((witness) => witness !== store && !(witness.isDown && isVouchedFor));
-    const answers = await Promise.allSettled(asked.map((witness) => witness.accept(name, block)));
-    const refusals = answers.flatMap((answer) => (answer.status === "fulfilled" && answer.value) || []);
+    const answers: (Mark | undefined)[] = [];
+    const asking = Promise.allSettled(
+      asked.map(async (witness) => answers.push(await this.show(witness, block))),
+    );
+    await (isVouchedFor ? Promise.race([asking, sleep(WITNESS_MS, null, { ref: false })]) : asking);
+    const refusals = answers.filter((answer) => answer !== undefined);
     const wider = refusals.find(({ stride }) => stride > block.stride);
     if (wider)
       throw new RowbridgeError(
@@ -109,15 +119,26 @@ export class Allocator {
       );
     known.high = highest([known.high, ...refusals.map(({ high }) => high)]);
     if (refusals.length > 0) return false;
-    if (answers.some(({ status }) => status === "fulfilled")) known.incarnation = incarnation;
+    if (answers.length > 0) known.incarnation = incarnation;
     else if (!isVouchedFor) {
-      const causes = answers.map((answer) => ((answer as PromiseRejectedResult).reason as Error).message);
+      const causes = asked.map((witness) => this.witnessFailures.get(witness));
       throw new RowbridgeError(
         "unavailable",
         `${store.place} may have been restored from a backup, and no witness can tell: ${causes.join("; ")}`,
       );
     }
     return true;
+  }
+
+  private async show(witness: Witness, block: Block): Promise<Mark | undefined> {
+    try {
+      const refusal = await witness.accept(this.layout.name, block);
+      this.witnessFailures.delete(witness);
+      return refusal;
+    } catch (error) {
+      this.witnessFailures.set(witness, messageOf(error));
+      throw error;
+    }
   }
 
   private async reviewOnce(): Promise<Error | undefined> {
@@ -163,13 +184,13 @@ export class Allocator {
 
   /** A witness that was away has missed blocks. */
   private async catchUp({ marks, stride }: Survey): Promise<void> {
-    const { name, stores } = this.layout;
+    const { stores } = this.layout;
     if (stride !== stores.length) return;
     const raise = (witness: Witness, held: readonly Mark[]): Promise<unknown>[] =>
       this.known.flatMap(({ high }, place) => {
         const start = held.find(({ offset }) => offset === place + 1)?.high ?? 0n;
         return witness !== stores[place] && start < high
-          ? witness.accept(name, { offset: place + 1, stride, start, high })
+          ? this.show(witness, { offset: place + 1, stride, start, high })
           : [];
       });
     await Promise.allSettled([...marks].flatMap(([witness, held]) => raise(witness, held)));

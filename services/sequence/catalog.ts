@@ -107,7 +107,8 @@ export class Catalog {
       const stores = entry.dispenser?.status() ?? [];
       const isDry = stores.every(({ error }) => error !== "");
       const error = entry.dispenser ? (isDry ? "no store yields IDs" : "") : entry.fault.message;
-      return { sequence: resourceName(this.namespace, "sequences", entry.name), stores, error };
+      const warning = entry.dispenser?.witnessTrouble() ?? "";
+      return { sequence: resourceName(this.namespace, "sequences", entry.name), stores, error, warning };
     });
   }
 
@@ -133,7 +134,7 @@ export class Catalog {
           this.stores.set(key, oldStores.get(key) ?? new Store(one.id, one.endpoint));
         return this.stores.get(key)!;
       });
-      const key = `${JSON.stringify(given)} ${start} ${max}`;
+      const key = `${JSON.stringify([given, adopts])} ${start} ${max}`;
       if (old?.dispenser && old.key === key) {
         old.dispenser.route = router(definition);
         return old;

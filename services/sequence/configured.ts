@@ -53,7 +53,7 @@ export function definitionOf(sequence: Sequence, stores: Definition["stores"]): 
     preferred: Math.max(0, sequence.stores.indexOf(preferred)),
     start: start || 1n,
     max: max || MAX_ID,
-    adopts: false,
+    adopts: [],
     stores,
   };
 }

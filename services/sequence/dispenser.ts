@@ -22,6 +22,7 @@ export class Dispenser {
   private readonly changes = new Changes();
   private readonly closing = new AbortController();
   private readonly reported: (string | undefined)[] = [];
+  private reportedTrouble = "";
   private reviewedAt = performance.now();
   /** A witness has been away since the last review began, and may have missed blocks. */
   private hadWitnessDown = false;
@@ -87,6 +88,10 @@ export class Dispenser {
       void allocator.review();
     }
     this.hadWitnessDown ||= allocator.hasWitnessDown;
+    const trouble = this.witnessTrouble();
+    if (trouble !== this.reportedTrouble)
+      this.log[trouble ? "warn" : "info"](trouble || "every witness is back");
+    this.reportedTrouble = trouble;
     // A lease may have become overdue.
     this.changes.notify();
   }
@@ -97,6 +102,12 @@ export class Dispenser {
       stock: BigInt(available),
       error: failure?.message ?? "",
     }));
+  }
+
+  /** Why IDs could repeat if a store went back, or nothing. */
+  witnessTrouble(): string {
+    const causes = [...this.allocator.witnessFailures.values()];
+    return causes.length > 0 ? `a witness keeps no marks: ${causes.join("; ")}` : "";
   }
 
   /** Calls that are waiting fail as `replaced`. */

@@ -118,19 +118,24 @@ export class Store implements Witness {
     return undefined;
   }
 
-  /** The highest `id` in a table of the service that this one replaces. */
-  async highestIn(table: string): Promise<bigint> {
+  /** The highest `id` that a table of the service that this one replaces has given, if the table exists. */
+  async highestIn(table: string): Promise<bigint | undefined> {
+    const name = sql.id(this.database, table);
     const [row] = await this.select<{ high: string }>(
-      sql`SELECT CAST(IFNULL(MAX(id), 0) AS CHAR) AS high FROM ${sql.id(this.database, table)}`,
+      sql`SELECT CAST(IFNULL(MAX(id), 0) AS CHAR) AS high FROM ${name}`,
     );
-    if (row) return BigInt(row.high);
-    throw new RowbridgeError(
-      "misconfigured",
-      `${this.place} has no table ${this.database}.${table} to carry on from`,
-      {
-        remedy: "End the store's URL with the old service's database.",
-      },
-    );
+    // Its rows may have been deleted. The catalog's own figure is cached, on MySQL 8.
+    const [shown] = await this.select<{ "Create Table"?: string }>(sql`SHOW CREATE TABLE ${name}`);
+    if (!row) return undefined;
+    const next = BigInt(/^\).*? AUTO_INCREMENT=(\d+)/m.exec(shown?.["Create Table"] ?? "")?.[1] ?? 0);
+    return next > BigInt(row.high) ? next - 1n : BigInt(row.high);
+  }
+
+  lacking(table: string): RowbridgeError {
+    const message = `${this.place} has no table ${this.database}.${table} to carry on from`;
+    return new RowbridgeError("misconfigured", message, {
+      remedy: "End the store's URL with the old service's database.",
+    });
   }
 
   disconnect(): Promise<void> {
@@ -169,16 +174,16 @@ export class Store implements Witness {
       );
       return this.run(statement);
     });
+    // A store that answers reads may still hold up every write.
+    this.isDown = false;
     return Boolean(result.numAffectedRows);
   }
 
   private async run(statement: RawBuilder<unknown>): Promise<{ rows: unknown[]; numAffectedRows?: bigint }> {
     try {
-      const result = await statement.execute(this.db);
-      this.isDown = false;
-      return result;
+      return await statement.execute(this.db);
     } catch (error) {
-      this.isDown = hasCode(error, "unavailable");
+      this.isDown ||= hasCode(error, "unavailable");
       throw error;
     }
   }

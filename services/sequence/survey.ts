@@ -10,8 +10,8 @@ export interface Layout {
   readonly stores: readonly Store[];
   readonly start: bigint;
   readonly max: bigint;
-  /** The name is also that of a table in each store, whose IDs have been given out. */
-  readonly adopts: boolean;
+  /** Tables in each store, whose IDs an older service has given out. */
+  readonly adopts: readonly string[];
 }
 
 /** A store's counter, nothing if it has none, or why that is not known. */
@@ -38,14 +38,15 @@ export async function survey(
   let adopted = 0n;
   const marks = new Map<Witness, readonly Mark[]>();
   const ask = async (witness: Witness): Promise<void> => void marks.set(witness, await witness.marks(name));
+  const absent = new Map<Store, string>();
+  const adopt = async (store: Store, table: string): Promise<void> => {
+    const high = await store.highestIn(table);
+    if (high === undefined) absent.set(store, table);
+    else adopted = highest([adopted, high]);
+  };
   const read = async (store: Store): Promise<Reading> => {
-    const [counter, old] = await Promise.all([
-      store.counter(name),
-      adopts ? store.highestIn(name) : 0n,
-      ask(store),
-    ]);
-    adopted = highest([adopted, old]);
-    return counter;
+    const tables = adopts.map((table) => adopt(store, table));
+    return (await Promise.all([store.counter(name), ask(store), ...tables]))[0];
   };
   const [readings] = await Promise.all([
     Promise.all(stores.map((store) => read(store).catch((error: Error) => error))),
@@ -53,6 +54,9 @@ export async function survey(
   ]);
   const known = [...readings.filter(isCounter), ...[...marks.values()].flat()];
   const stride = Math.max(0, ...known.map((mark) => mark.stride));
+  // Once a sequence has begun, its old tables may be dropped.
+  if (stride === 0)
+    for (const [store, table] of absent) readings[stores.indexOf(store)] = store.lacking(table);
   return { readings, marks, adopted, stride, high: highest([adopted, ...known.map(({ high }) => high)]) };
 }
 
@@ -83,7 +87,7 @@ export function misfit(
 
 /** Why the counters that are missing, or have a smaller stride, can't be opened now. */
 export function obstacle(layout: Layout, { readings, stride }: Survey): Error | undefined {
-  const { name, stores, adopts } = layout;
+  const { name, stores } = layout;
   const misfits = readings.map((reading, place) =>
     isCounter(reading) ? misfit(layout, place, reading) : undefined,
   );
@@ -98,12 +102,10 @@ export function obstacle(layout: Layout, { readings, stride }: Survey): Error | 
     );
   }
   if (stride === stores.length) return undefined;
-  // Only the stores themselves know how far they have gone under the old stride, or under the old service.
-  const unread = readings
-    .slice(0, stride || (adopts ? stores.length : 0))
-    .find((reading) => reading instanceof Error);
+  // Only the stores themselves know how far they have gone under another stride, or that they never have.
+  const unread = readings.slice(0, stride || stores.length).find((reading) => reading instanceof Error);
   if (!unread) return undefined;
-  const step = stride > 0 ? "take another store" : "carry on from its old tables";
+  const step = stride > 0 ? "take another store" : "begin";
   return new RowbridgeError(
     unread instanceof RowbridgeError ? unread.code : "failed",
     `sequence ${name} can't ${step} yet: ${unread.message}`,

@@ -45,8 +45,16 @@ export function followTokenNodes(
         );
       const { tables, faults } = parseTokens(tokens);
       for (const fault of faults) log.warn(`${path}/token: ${fault}`);
-      const shared = { ...(routing ?? RANDOM), start: 1n, max: MAX_ID, adopts: true, stores: () => stores };
-      catalog.define([...tables].map(([name, own]) => ({ ...shared, name, digests: own.map(tokenDigest) })));
+      const shared = { ...(routing ?? RANDOM), start: 1n, max: MAX_ID, stores: () => stores };
+      // To a server that folds case, two spellings are one table, so they must have one counter.
+      const names = new Set([...tables.keys()].map((table) => table.toLowerCase()));
+      catalog.define(
+        [...names].map((name) => {
+          const adopts = [...tables.keys()].filter((table) => table.toLowerCase() === name);
+          const digests = adopts.flatMap((table) => tables.get(table)!.map(tokenDigest));
+          return { ...shared, name, adopts, digests };
+        }),
+      );
     }
   }, signal);
 }

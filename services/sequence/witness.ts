@@ -21,7 +21,7 @@ export interface Block extends Mark {
  * overlap, whatever became of the store in between. Each method may throw `unavailable`.
  */
 export interface Witness {
-  /** It failed when it was last asked, and has not answered since. */
+  /** It has failed, and has not taken a write since. */
   readonly isDown: boolean;
   marks(sequence: string): Promise<Mark[]>;
   /** Moves the mark to the block's end, unless that `refuses` it: then it gives the mark. */

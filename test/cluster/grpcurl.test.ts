@@ -59,10 +59,9 @@ describe.runIf(HAS_CONDA_TOOLS)("grpcurl", () => {
     "lists, describes and calls the %s service",
     async (service, { fullName, methods }, method, request, reply) => {
       const address = cluster.all(service)[0]!.grpcAddress;
-      expect((await grpcurl(address, "list")).trim().split("\n")).toEqual([
-        "grpc.health.v1.Health",
-        fullName,
-      ]);
+      expect((await grpcurl(address, "list")).trim().split("\n")).toEqual(
+        expect.arrayContaining(["grpc.health.v1.Health", fullName]),
+      );
       const description = await grpcurl(address, "describe", fullName);
       for (const { name } of Object.values(methods)) expect(description).toContain(`rpc ${name} (`);
       expect(

@@ -174,6 +174,14 @@ test("a config service passes calls on", async () => {
   ]);
 });
 
+test("a config service passes over an instance that has died", async () => {
+  const victim = await cluster.add("sequence");
+  await ready(victim);
+  await victim.stop();
+  for (let call = 0; call < 6; call++)
+    expect((await fetch(`http://${cluster.named("config-1").httpAddress}/seq?token=alone`)).status).toBe(200);
+});
+
 test("--tokens-from follows the old service's nodes, and carries on above its tables", async () => {
   const link = await linkTo(zookeeper);
   const table = (name: string, id: string) =>
@@ -181,7 +189,7 @@ test("--tokens-from follows the old service's nodes, and carries on above its ta
      REPLACE INTO old.${name} VALUES (${id}, '0');`;
   for (const [place, id] of ["41", "9007199254740994"].entries()) {
     await queryOn(await stores[place]!.connect())(
-      `CREATE DATABASE old; ${table("invoice_seq", id)} ${table("video_seq", "7")}`,
+      `CREATE DATABASE old; ${table("invoice_seq", id)} ${table("video_seq", "7")} ${table("Video_Seq", "3")}`,
     );
   }
   await link.create("/seq");
@@ -206,8 +214,9 @@ test("--tokens-from follows the old service's nodes, and carries on above its ta
 
   await link.create("/seq/strategy", { text: "preferred:2" });
   await eventually(async () => expect(oddShare(await some("billing"))).toBe(0));
-  await link.write("/seq/token", "video=video_seq\nnew=absent_seq");
+  await link.write("/seq/token", "video=video_seq\nclip=Video_Seq\nnew=absent_seq");
   await eventually(async () => expect(await get("video")).toBe("8"));
+  expect(await get("clip")).toBe("10");
   expect([await get("billing"), await get("new")]).toEqual([
     expect.stringContaining("wrong"),
     expect.stringContaining("no table old.absent_seq"),

@@ -194,6 +194,8 @@ test("a sequence ends at its max with a clear error, and goes on when that is ra
   expect((await get(new URLSearchParams({ token }).toString()))[0]).toBe(410);
   await config.updateSequence({ sequence: { name, max: 1000n } });
   expect(await eventually(() => client.next())).toBeGreaterThan(12n);
+  client.close();
+  await expect(client.next()).rejects.toThrow("has been closed");
 });
 
 test("I3: with one store, the data folder keeps its marks through a crash", async () => {

@@ -35,7 +35,7 @@ describe.each(FLAVORS)("leases from %s", (flavor) => {
       const stores = own.map((url, place) => new Store("abc"[place]!, parseConnectionUrl(url)));
       onTestFinished(async () => void (await Promise.all(stores.map((store) => store.disconnect()))));
       const allocator = new Allocator(
-        { name: "s", stores, start: 1n, max: MAX_ID, adopts: false, ...more },
+        { name: "s", stores, start: 1n, max: MAX_ID, adopts: [], ...more },
         witness,
       );
       const lease = async (place: number, count = 10) => {
@@ -120,6 +120,7 @@ describe.each(FLAVORS)("leases from %s", (flavor) => {
     ["the outside witness", (urls) => [urls[0], NOWHERE], {}],
   ])("I3: %s keeps a store that went back, or was emptied, from repeating", async (_, choose, options) => {
     const { urls, databases, instance, set } = scene();
+    await instance(urls.slice(0, 2))(1);
     const [first, second] = [instance(choose(urls), options), instance(choose(urls), options)];
     await first(0, 200);
     await second(0, 300);
@@ -177,6 +178,35 @@ describe.each(FLAVORS)("leases from %s", (flavor) => {
     await set(0, "stride = 1, next_stride = 1, high = 5");
     await expect(instance([a])(0)).rejects.toThrow("has had 2 stores");
     expect((await lease(0)).every((id) => id % 2n === 1n)).toBe(true);
+  });
+
+  test("a sequence that looks new does not begin while a store that may know better is away", async () => {
+    const { urls, instance } = scene();
+    await instance([urls[0]!], { witness: new FolderWitness(scratchFolder("lost")) })(0);
+    await expect(instance([NOWHERE, urls[1]!])(1)).rejects.toThrow("can't begin yet");
+    expect(await instance(urls.slice(0, 2))(1, 1)).toEqual([12n]);
+  });
+
+  test("old tables are passed, though their rows were deleted, and may then be dropped", async () => {
+    const { urls, databases, instance } = scene();
+    const table = `${databases[0]}.Old`;
+    await sql(`CREATE DATABASE ${databases[0]}; CREATE TABLE ${table} (id BIGINT AUTO_INCREMENT PRIMARY KEY) ENGINE=MyISAM;
+      INSERT INTO ${table} VALUES (5), (900); DELETE FROM ${table} WHERE id = 900`);
+    expect((await instance([urls[0]!], { adopts: ["Old"] })(0))[0]).toBeGreaterThan(900n);
+    await sql(`DROP TABLE ${table}`);
+    await instance([urls[0]!], { adopts: ["Old"] })(0);
+  });
+
+  test("a witness that never answers holds up no block for good, and one that fails is named", async () => {
+    const { urls, instance } = scene();
+    const witness = { isDown: false, marks: async () => [], accept: async () => undefined };
+    const lease = instance([urls[0]!], { witness });
+    await lease(0);
+    witness.accept = () => new Promise(() => {});
+    await lease(0);
+    witness.accept = away;
+    await lease(0);
+    expect([...lease.allocator.witnessFailures.values()]).toEqual(["it is away"]);
   });
 
   test("the last IDs of 64 bits come exactly, and then no more", async () => {

@@ -1,10 +1,9 @@
 import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import type { Sequence } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { namespaceOf } from "../../../lib/resource-names.js";
+import { firstAnswer } from "../../../lib/rpc/first-answer.js";
 import type { Peers } from "../../../lib/rpc/peers.js";
 import { MAX_BATCH } from "../../../lib/sequences.js";
-
-const CALL_MS = 10_000;
 
 /** Has the sequence service give new IDs. */
 export async function drawIds(
@@ -17,8 +16,8 @@ export async function drawIds(
   try {
     for (let left = count; left > 0; left -= MAX_BATCH) {
       const request = { tokenDigest: sequence.tokenDigest, count: Math.min(left, MAX_BATCH) };
-      const service = await peers.sequence(namespaceOf(sequence.name));
-      batches.push((await service.nextIds(request, { signal: AbortSignal.timeout(CALL_MS) })).ids);
+      const instances = await peers.sequence(namespaceOf(sequence.name));
+      batches.push((await firstAnswer(instances, (one, options) => one.nextIds(request, options))).ids);
     }
   } catch (error) {
     if (!hasCode(error, "unauthenticated")) throw error;

@@ -158,14 +158,17 @@ function blankEnums({ binding, after }: Write<MysqlBinding>): number {
 function rejection(write: Write<MysqlBinding>, error: unknown): Rejection {
   if (hasCode(error, "bad-row")) return { write, message: error.message, remedy: error.remedy };
   const { errno, text } = serverReport(error)!;
-  const { table, columns } = write.binding.plan;
+  const { table, columns, numbered } = write.binding.plan;
   const cause = `${text.replace(/ at row \d+$/, "")} (error ${errno})`;
   if (DUPLICATE.has(errno)) {
     const index = /for key '(?:[^']*\.)?([^']*)'$/.exec(text)?.[1];
     const parts = table.indexes.find(({ name }) => name === index)?.parts ?? [];
     const names = parts.map(({ name }) => `"${name ?? "an expression"}"`).join(", ") || "unique key";
     const message = `another row of ${displayName(table)} has the same ${names}: ${cause}`;
-    return { write, message, remedy: "Remove that row, or drop the unique key." };
+    const remedy = parts.some(({ name }) => numbered && name === numbered.name)
+      ? "Raise the sequence's `start` above the table's highest ID."
+      : "Remove that row, or drop the unique key.";
+    return { write, message, remedy };
   }
   const named = /(?:column|field) (?:`.*`\.)?['`](?:[^']*\.)?([^'`]+)['`]/i.exec(text)?.[1];
   const column = columns.find(({ to }) => to.name === named)?.to;
