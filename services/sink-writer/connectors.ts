@@ -9,7 +9,7 @@ type Loaders<Open> = Partial<Record<ConnectionKind, () => Promise<Open>>>;
 type OpenPublisher = (spec: LaneSpec, context: TargetContext) => Promise<Publisher>;
 
 const QUEUES: Loaders<Connectors["openQueue"]> = {
-  // KAFKA-QUEUE
+  kafka: async () => (await import("./sources/kafka/kafka-queue.js")).openKafkaQueue,
 
   // ROCKETMQ-QUEUE
 
@@ -17,7 +17,7 @@ const QUEUES: Loaders<Connectors["openQueue"]> = {
 };
 
 const PUBLISHERS: Loaders<OpenPublisher> = {
-  // KAFKA-PUBLISHER
+  kafka: async () => (await import("./targets/kafka/kafka-publisher.js")).openKafkaPublisher,
 
   ...everyRedis(async () => (await import("./targets/redis/stream-publisher.js")).openStreamPublisher),
 };

@@ -1,3 +1,4 @@
+import { kafkaClassPath } from "../../tools/servers/kafka.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
 import { zooKeeperClassPath } from "../../tools/servers/zookeeper.js";
@@ -10,6 +11,7 @@ export default function setup(): void {
     if (flavor !== "mariadb" || !ROWBRIDGE_TEST_MYSQL_URL) emptyDataFolder(flavor);
   program("java", "java");
   zooKeeperClassPath();
+  kafkaClassPath();
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");
