@@ -3,6 +3,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type Admin, type Kafka, type Message, type Producer } from "kafkajs";
+import { parseConnectionUrl } from "../../lib/connection-url.js";
+import { Connection } from "../../services/sink-writer/kafka/connection.js";
 import { makeCertificate } from "./certificate.js";
 import { mavenJars } from "./maven.js";
 import { Child, freePort, scratchFolder } from "./process.js";
@@ -99,9 +101,7 @@ export class KafkaServer {
 
   /** Every committed message, by partition and offset. It waits for open transactions to end. */
   async consume(topic: string): Promise<Consumed[]> {
-    await this.admin.connect();
-    const offsets = (await this.admin.fetchTopicOffsets(topic)).filter(({ low, high }) => low !== high);
-    const ends = new Map(offsets.map(({ partition, high }) => [partition, Number(high) - 1]));
+    const ends = await this.lastOffsets(topic);
     const consumed: Consumed[] = [];
     if (ends.size === 0) return consumed;
     const consumer = this.client.consumer({ groupId: randomBytes(8).toString("hex"), maxWaitTimeInMs: 50 });
@@ -124,6 +124,29 @@ export class KafkaServer {
       await consumer.disconnect();
     }
     return consumed.sort((a, b) => a.partition - b.partition || a.offset - b.offset);
+  }
+
+  /** Of each partition that holds anything, committed or not. The stock client stops at an open transaction. */
+  private async lastOffsets(topic: string): Promise<Map<number, number>> {
+    await this.admin.connect();
+    const endpoint = parseConnectionUrl(`kafka://127.0.0.1:${this.ports.direct}`);
+    const connection = new Connection(endpoint.addresses[0]!, endpoint, 60_000);
+    const last = new Map<number, number>();
+    try {
+      for (const { partition, low } of await this.admin.fetchTopicOffsets(topic)) {
+        const topics = [{ topic, partitions: [{ partition, timestamp: -1 }] }];
+        const { responses } = await connection.call(
+          "ListOffsets",
+          { isolationLevel: 0, topics },
+          "list offsets",
+        );
+        const { offset } = responses[0]!.partitions[0]!;
+        if (offset !== low) last.set(partition, Number(offset) - 1);
+      }
+    } finally {
+      connection.close();
+    }
+    return last;
   }
 }
 

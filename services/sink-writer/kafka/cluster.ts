@@ -178,14 +178,17 @@ export class Cluster {
     doing: string,
   ): Promise<Calls[Name][1]> {
     const { addresses } = this.endpoint;
-    for (let tried = 1, seed = this.seed; ; tried++) {
+    const failures: RowbridgeError[] = [];
+    for (let { seed } = this; failures.length < addresses.length;) {
       try {
         return await this.at(addresses[seed]!).call(name, args, doing);
       } catch (error) {
-        if (error instanceof Refusal || !hasCode(error, "unavailable") || tried === addresses.length)
-          throw error;
+        if (error instanceof Refusal || !hasCode(error, "unavailable")) throw error;
+        failures.push(error);
         this.seed = seed = (seed + 1) % addresses.length;
       }
     }
+    const message = [...new Set(failures.map(({ message }) => message).sort())].join("; ");
+    throw new RowbridgeError("unavailable", message, { remedy: failures[0]!.remedy });
   }
 }
