@@ -1,3 +1,4 @@
+import { RowbridgeError } from "../../../lib/errors.js";
 import type { TableSchema } from "./schema.js";
 import type { TemporalFields } from "./temporal.js";
 
@@ -31,6 +32,9 @@ export interface Row {
   /** Throws if the log left the column out: an absent column is not NULL. */
   write(column: number, sink: ValueSink): void;
 }
+
+/** What a row throws for a column that its message left out. The value may have been anything. */
+export class AbsentValue extends RowbridgeError {}
 
 /** `copy` is a row that a snapshot read. Rules treat it as an insert. */
 export type ChangeKind = "insert" | "update" | "delete" | "copy";

@@ -91,6 +91,8 @@ export interface TableSchema extends TableName {
   readonly encoding: Encoding;
   /** MariaDB's system versioning: the log also holds history rows, and may hold hidden period columns. */
   readonly versioned?: true;
+  /** Columns that earlier messages had and these rows lack. Nothing says that they were dropped, so a target keeps them. */
+  readonly omitted?: readonly string[];
 }
 
 /** For messages. */

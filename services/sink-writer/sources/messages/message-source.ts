@@ -1,11 +1,183 @@
-import { RowbridgeError } from "../../../../lib/errors.js";
+import { hasCode, RowbridgeError, type Finding } from "../../../../lib/errors.js";
+import { OnError } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import { MAX_MESSAGE_BYTES, unreadable } from "../../formats/reading/fields.js";
+import type { Reader, Report } from "../../formats/reading/reader.js";
 import type { LaneSpec } from "../../lane/connector.js";
-import type { Feed } from "../../lane/queue.js";
-import type { Source, SourceContext } from "../../lane/source.js";
+import { Progress } from "../../lane/progress.js";
+import type { Feed, Message, Page } from "../../lane/queue.js";
+import type { Source, SourceBatch, SourceContext, Unreadable } from "../../lane/source.js";
+import type { Change } from "../../rows/row.js";
+import type { TableSchema } from "../../rows/schema.js";
+import { MessageTables, type TableChanges } from "./message-tables.js";
+import { parsePosition, positionIn, reportsDone, type Position } from "./position.js";
+import { readerFor } from "./readers.js";
 
-export const openMessageSource: (
-  spec: LaneSpec,
-  feed: Feed,
-  context: SourceContext,
-) => Promise<Source> = () =>
-  Promise.reject(new RowbridgeError("invalid-input", "messages can't be read yet"));
+const NO_TABLE_CHANGES: TableChanges = { tableEvents: [], parts: new Map() };
+/** A page may be larger than is good for one write. */
+const BATCH_BYTES = 1 << 20;
+
+export function openMessageSource(spec: LaneSpec, feed: Feed, context: SourceContext): Promise<Source> {
+  return Promise.resolve(new MessageSource(spec, feed, context));
+}
+
+class MessageSource implements Source<string> {
+  readonly serverIdentity = "";
+  readonly tables = undefined;
+
+  private readonly reader: Reader;
+  private readonly definitions: MessageTables;
+  private readonly progress: Progress;
+  /** The lane has finished with all before it. */
+  private reached: string | undefined;
+  private isFinished = false;
+  /** An idle feed repeats it, which calls for no checkpoint. */
+  private lastPosition = "";
+
+  private changes: Change[] = [];
+  private parked: Unreadable[] = [];
+  private bytes = 0;
+
+  constructor(
+    private readonly spec: LaneSpec,
+    private readonly feed: Feed,
+    context: SourceContext,
+  ) {
+    this.reader = readerFor(spec);
+    this.definitions = new MessageTables(spec.pipeline.rules, context.knownColumns);
+    this.progress = new Progress(context.signal);
+  }
+
+  async inspect(): Promise<{ findings: Finding[]; tables: TableSchema[] }> {
+    try {
+      await this.feed.cursorAt({ at: "earliest" });
+      return { findings: [], tables: [] };
+    } catch (error) {
+      if (!hasCode(error, "invalid-input")) throw error;
+      return { findings: [{ field: "source.connection", message: error.message }], tables: [] };
+    }
+  }
+
+  async *read(stored: string, parts: ReadonlyMap<string, string>): AsyncGenerator<SourceBatch> {
+    const { feed } = this;
+    this.lastPosition = stored;
+    const start = this.spec.partition?.start ?? { at: "earliest" };
+    let position = stored ? parsePosition(stored) : { cursor: await feed.cursorAt(start) };
+    yield this.batch(position, undefined, await this.definitions.restore(parts));
+    this.reached = position.cursor;
+    this.progress.step();
+    for await (const page of feed.read(position.cursor)) {
+      const [first] = page.messages;
+      if (first) yield* this.readPage(page, reportsDone(position, first));
+      if (first || page.next !== position.cursor) position = { cursor: page.next };
+      yield this.batch(position, page.isAtEnd ? Date.now() : this.timeOf(page.messages.at(-1)));
+      this.reached = page.next;
+      this.progress.step();
+    }
+    this.isFinished = true;
+    this.progress.step();
+  }
+
+  end(): Promise<string> {
+    return this.feed.end();
+  }
+
+  reach(mark: string): Promise<void> {
+    return this.progress.until(
+      () => this.isFinished || (this.reached !== undefined && this.feed.isAtOrPast(this.reached, mark)),
+    );
+  }
+
+  describe(position: string): string {
+    return position && `${this.feed.place} at ${(JSON.parse(position) as Partial<Position>).cursor ?? position}`;
+  }
+
+  acknowledge(position: string): void {
+    const { cursor } = JSON.parse(position) as Partial<Position>;
+    if (cursor !== undefined) this.feed.acknowledge(cursor);
+  }
+
+  /** Leaves the page's last changes for the caller to give. `resumed` counts the first message's reports that are applied. */
+  private async *readPage({ messages }: Page, resumed: number): AsyncGenerator<SourceBatch> {
+    const { definitions } = this;
+    for (let place = 0; place < messages.length; place++) {
+      const message = messages[place]!;
+      // A message is applied whole, except where a schema change parts it.
+      let done = place === 0 ? resumed : 0;
+      if (this.bytes >= BATCH_BYTES) yield this.batch(positionIn(message, done), this.timeOf(message));
+      let kept = this.changes.length;
+      try {
+        const reports = this.reportsOf(message);
+        for (let next = done; next < reports.length; next++) {
+          const report = reports[next]!;
+          const isRow = report.kind !== "ddl" && report.kind !== "truncate";
+          const slot = isRow ? definitions.slotOf(report.table) : undefined;
+          if (slot?.rules.length === 0) continue;
+          if (!isRow || !slot!.layout?.fits(report)) {
+            const changed = isRow
+              ? await definitions.adopt(report, slot!)
+              : definitions.follow(report, this.isOrdered(message));
+            if (changed.tableEvents.length > 0) {
+              yield this.batch(positionIn(message, next), this.timeOf(message));
+              [done, kept] = [isRow ? next : next + 1, 0];
+              yield this.batch(positionIn(message, done), this.timeOf(message), changed);
+            }
+          }
+          if (isRow) this.changes.push(slot!.layout!.change(report));
+        }
+      } catch (error) {
+        this.changes.length = kept;
+        if (!this.park(message, error)) {
+          yield this.batch(positionIn(message, done), this.timeOf(message));
+          throw this.placed(message, error);
+        }
+      }
+      this.bytes += message.value?.length ?? 0;
+    }
+  }
+
+  private reportsOf(message: Message): Report[] {
+    const { value } = message;
+    if (!value?.length) return [];
+    if (value.length > MAX_MESSAGE_BYTES) throw unreadable(`it is larger than ${MAX_MESSAGE_BYTES >> 20} MiB`);
+    return this.reader(value, message);
+  }
+
+  private isOrdered(message: Message): boolean {
+    return (this.spec.partition?.isAlone ?? true) || message.isInEveryPartition;
+  }
+
+  private park(message: Message, error: unknown): boolean {
+    if (!hasCode(error, "bad-row") || this.spec.pipeline.onError !== OnError.PARK) return false;
+    this.parked.push({ place: this.placeOf(message), cause: error.message, bytes: message.value! });
+    return true;
+  }
+
+  private placed(message: Message, error: unknown): unknown {
+    if (!(error instanceof RowbridgeError) || error.code === "unavailable" || error.findings.length > 0) return error;
+    const isBad = error.code === "bad-row";
+    return new RowbridgeError(error.code, `${this.placeOf(message)}${isBad ? " can't be read" : ""}: ${error.message}`, {
+      remedy: error.remedy ?? (isBad ? "Check `source.format`, the column's type, and what wrote the message." : undefined),
+      cause: error,
+    });
+  }
+
+  private placeOf(message: Message): string {
+    return `${this.feed.place}, ${message.where()}`;
+  }
+
+  /** A file's times say nothing of lag. */
+  private timeOf(message: Message | undefined): number | undefined {
+    if (!this.spec.partition) return undefined;
+    const time = this.changes.at(-1)?.origin?.time ?? message?.time;
+    return time === undefined ? undefined : Math.min(time, Date.now());
+  }
+
+  private batch(position: Position, loggedAt: number | undefined, tables = NO_TABLE_CHANGES): SourceBatch {
+    const { changes, parked, bytes } = this;
+    [this.changes, this.parked, this.bytes] = [[], [], 0];
+    const text = JSON.stringify(position);
+    const echo = text === this.lastPosition;
+    this.lastPosition = text;
+    return { ...tables, changes, unreadable: parked, position: text, bytes, loggedAt, echo };
+  }
+}

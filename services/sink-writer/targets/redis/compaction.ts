@@ -1,6 +1,6 @@
 import { hasCode } from "../../../../lib/errors.js";
 import type { Rejection, Write } from "../../lane/target.js";
-import type { Row } from "../../rows/row.js";
+import { AbsentValue, type Row } from "../../rows/row.js";
 import { Decimal } from "../../rows/value.js";
 import type { Bytes } from "../../redis/keys.js";
 import type { RedisBinding } from "./binding.js";
@@ -110,7 +110,7 @@ export class Compaction {
     } catch (error) {
       if (!hasCode(error, "bad-row")) throw error;
       // An old row that gives no entry was never written, and must not hold up the change that mends it.
-      if (!entry && !isAfter) return;
+      if (!entry && !isAfter && !(error instanceof AbsentValue)) return;
       this.rejections.push({ write, message: error.message, remedy: error.remedy });
     }
   }

@@ -1,11 +1,15 @@
 import { RowbridgeError, type Finding } from "../../../../lib/errors.js";
+import type { Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import { copiesTables, type LaneSpec, type TargetContext } from "../../lane/connector.js";
+import type { KnownColumns } from "../../lane/source.js";
 import type { Destination, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
+import type { TableName } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { MysqlBatch } from "./mysql-batch.js";
 import { Binder } from "./mysql-binder.js";
 import { Claim, inLaneTerms } from "./mysql-claim.js";
+import { readKnownColumns } from "./mysql-known-columns.js";
 import { privilegeFindings } from "./mysql-privileges.js";
 import { TargetServer } from "./mysql-server.js";
 import type { MysqlBinding } from "./mysql-statements.js";
@@ -71,6 +75,10 @@ class MysqlTarget implements Target<MysqlBinding> {
     const bindings = binder.bindingsAt(destination.name);
     if (bindings.length === 0 || bindings.some(({ sweepable }) => !sweepable)) return undefined;
     return sweepPage(claim, { bindings, destination }, cursor).catch(rethrow);
+  }
+
+  async knownColumns(table: TableName, rules: readonly Rule[]): Promise<KnownColumns | undefined> {
+    return readKnownColumns(this.place.server, table, rules).catch(rethrow);
   }
 
   async confirm(): Promise<void> {

@@ -91,7 +91,8 @@ export function schemaDifference(situation: Situation): SchemaDifference {
       (route, place) =>
         follows(route) &&
         (has(olds[place]!.columns, name) || newlyExcluded(route, name)) &&
-        !has(route.columns, name),
+        !has(route.columns, name) &&
+        !route.source.omitted?.some((omitted) => has([{ name }], newName(renames, omitted))),
     ),
   );
   const dropped = abandoned

@@ -48,7 +48,7 @@ export function findZone(name: string): Zone | undefined {
   return name.length > 64 ? undefined : cached(zones, name, loadZone);
 }
 
-function zoneNamed(name: string): Zone {
+export function zoneNamed(name: string): Zone {
   const zone = findZone(name);
   if (!zone) throw badRow("the text is no zone such as Europe/Paris, UTC or +08:00");
   return zone;
@@ -61,7 +61,7 @@ function checkZone({ constant: name }: Term): void {
 }
 
 /** A time that occurs twice is the first; one that the clocks skipped moves forward by the gap. */
-function instantOf(wall: bigint, zone: Zone): bigint {
+export function instantOf(wall: bigint, zone: Zone): bigint {
   const before = zone(wall - DAY);
   const after = zone(wall + DAY);
   return wall - (zone(wall - before) !== before && zone(wall - after) === after ? after : before);

@@ -1,0 +1,33 @@
+import { messageOf, RowbridgeError } from "../../../../lib/errors.js";
+import type { ServerFacts } from "../../mysql/session.js";
+import { completeType, readType } from "../../mysql/syntax/column-type.js";
+import { Tokens } from "../../mysql/syntax/tokens.js";
+import type { ColumnType, Encoding } from "../../rows/schema.js";
+import { quoted } from "./fields.js";
+
+/** A message's text is Unicode, whatever its column's character set was. */
+export const UNICODE: Encoding = { charset: "utf8mb4" };
+/** A message does not tell its server. */
+export const ASSUMED_SERVER: ServerFacts = { flavor: "mysql", version: 80000 };
+
+/** Reads a type such as `decimal(12,2)`. Throws `invalid-input`. */
+export function parseMysqlType(text: string): ColumnType {
+  try {
+    const tokens = new Tokens(text, { facts: ASSUMED_SERVER, sqlMode: 0n });
+    const declared = readType(tokens);
+    tokens.accept("BINARY");
+    if (!tokens.atEnd) tokens.fail("expected nothing more");
+    const type = completeType(declared, UNICODE);
+    if (isOutOfRange(type)) throw new Error("its size is out of range");
+    return type;
+  } catch (error) {
+    throw new RowbridgeError("invalid-input", `${quoted(text)} is not a MySQL type: ${messageOf(error)}`);
+  }
+}
+
+function isOutOfRange(type: ColumnType): boolean {
+  if (type.kind === "decimal") return type.precision > 65 || type.scale > Math.min(38, type.precision);
+  if (type.kind === "bit") return type.bits > 64;
+  if ("storage" in type) return type.storage === "fixed" && type.length > 255;
+  return "precision" in type && type.precision > 6;
+}

@@ -1,0 +1,97 @@
+import { hasCode } from "../../../../lib/errors.js";
+import { Cell, quoted, unreadable, type Fields, type Names } from "../../formats/reading/fields.js";
+import type { Decoder, Dialect, RowReport } from "../../formats/reading/reader.js";
+import type { Change } from "../../rows/row.js";
+import { displayName, findColumn, identityColumns, type TableSchema } from "../../rows/schema.js";
+import { MessageRow, RowFiller } from "./message-row.js";
+
+const WHOLE_ROWS = "Have the source log whole rows, with binlog_row_image=FULL or its like.";
+const cell = new Cell();
+const filler = new RowFiller();
+
+/** How the rows of one dialect and one key are read into one definition of a table. */
+export class Layout {
+  /** The lists of names that are known to call for no other definition: of new rows, and of deleted ones. */
+  readonly fitting = { after: new WeakSet<Names>(), before: new WeakSet<Names>() };
+
+  private readonly decoders: readonly Decoder[];
+  private readonly identity: readonly number[];
+  private readonly identityNames: readonly string[];
+  private readonly slots = new WeakMap<Names, Int32Array>();
+
+  constructor(
+    readonly table: TableSchema,
+    readonly dialect: Dialect,
+    readonly key: RowReport["key"],
+  ) {
+    this.decoders = table.columns.map(({ name, type }) => dialect.declared(name)?.decode ?? dialect.decoder(type));
+    this.identity = identityColumns(table);
+    this.identityNames = this.identity.map((column) => table.columns[column]!.name);
+  }
+
+  fits({ dialect, key, before, after }: RowReport): boolean {
+    if (dialect !== this.dialect || key !== this.key) return false;
+    return after ? this.fitting.after.has(after.names) : this.fitting.before.has(before!.names);
+  }
+
+  change(report: RowReport): Change {
+    const { table, identity } = this;
+    const { kind, time } = report;
+    const after = report.after && this.read(report.after, false);
+    const isPadded = !!report.before && identity.length > 0 && !!report.isPadded?.(report.before, this.identityNames);
+    let before = report.before && this.read(report.before, isPadded);
+    if (kind === "update") before = this.completed(before, after!, report);
+    const identified = after ?? before!;
+    for (const column of identity) {
+      if (identified.has(column)) continue;
+      const name = quoted(table.columns[column]!.name);
+      throw unreadable(`a row of ${displayName(table)} lacks ${name}, which is in its key`, WHOLE_ROWS);
+    }
+    return { table, kind, before, after, origin: time === undefined ? undefined : { time } };
+  }
+
+  /** An old row that the message leaves out still has its key, by which a rule removes what it no longer holds. */
+  private completed(given: MessageRow | undefined, after: MessageRow, { isSparse }: RowReport): MessageRow {
+    const { table, identity } = this;
+    if (!given && identity.length === 0) {
+      const cause = `it updates ${displayName(table)}, which has no key, and does not give the old row`;
+      throw unreadable(cause, 'Name the columns that identify a row in the rule\'s "key".');
+    }
+    const before = given ?? new MessageRow(table, after.bytes);
+    for (let column = 0; column < table.columns.length; column++) {
+      if (isSparse) before.borrow(column, after);
+      else after.borrow(column, before);
+    }
+    for (const column of identity) before.borrow(column, after);
+    return before;
+  }
+
+  private read(fields: Fields, keyOnly: boolean): MessageRow {
+    const { table, decoders, dialect } = this;
+    const slots = this.slotsOf(fields.names);
+    filler.row = new MessageRow(table, fields.bytes);
+    try {
+      for (let place = 0; place < slots.length; place++) {
+        const column = slots[place]!;
+        if (column < 0 || (keyOnly && !this.identity.includes(column))) continue;
+        filler.column = column;
+        if (fields.load(place, cell).kind === "null") filler.null();
+        else if (!dialect.isPlaceholder?.(cell)) decoders[column]!(cell, filler);
+      }
+    } catch (error) {
+      if (!hasCode(error, "bad-row")) throw error;
+      const column = quoted(table.columns[filler.column]!.name);
+      throw unreadable(`${displayName(table)}, column ${column}: ${error.message}`, error.remedy);
+    }
+    return filler.row;
+  }
+
+  private slotsOf(names: Names): Int32Array {
+    let slots = this.slots.get(names);
+    if (!slots) {
+      slots = Int32Array.from(names.places.keys(), (name) => findColumn(this.table.columns, name));
+      this.slots.set(names, slots);
+    }
+    return slots;
+  }
+}

@@ -1,0 +1,36 @@
+import { atField } from "../../../../lib/errors.js";
+import type { Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../../../lib/pipelines.js";
+import type { KnownColumns } from "../../lane/source.js";
+import { identityColumns, type ColumnType, type TableName } from "../../rows/schema.js";
+import { renderConstant } from "../../rules/expressions/template.js";
+import { Selection } from "../../rules/selection.js";
+import { sourceNameOf } from "../../rules/source-names.js";
+import type { TargetServer } from "./mysql-server.js";
+
+/** Where the rules write several tables, the first to have a column or a key gives it. */
+export async function readKnownColumns(
+  server: TargetServer,
+  source: TableName,
+  rules: readonly Rule[],
+): Promise<KnownColumns | undefined> {
+  const scope = { table: { ...source, columns: [], indexes: [], encoding: { charset: "utf8mb4" } } };
+  const types = new Map<string, ColumnType>();
+  let key: string[] = [];
+  for (const { rule, field } of publishedRules(rules)) {
+    if (!Selection.ofRule(rule, field).has(source)) continue;
+    const template = rule.table?.name;
+    const name = server.storedName(
+      template ? atField(`${field}.table.name`, () => renderConstant(template, scope)) : source.name,
+    );
+    const table = (await server.tables([name])).get(name);
+    if (!table) continue;
+    const names = table.columns.map((column) => sourceNameOf(rule, column.name));
+    for (const [place, own] of names.entries()) {
+      if (own !== undefined && !types.has(own)) types.set(own, table.columns[place]!.type);
+    }
+    const identity = identityColumns(table).map((place) => names[place]);
+    if (key.length === 0 && identity.every((own) => own !== undefined)) key = identity;
+  }
+  return types.size > 0 ? { types, key } : undefined;
+}
