@@ -11,7 +11,7 @@ type OpenPublisher = (spec: LaneSpec, context: TargetContext) => Promise<Publish
 const QUEUES: Loaders<Connectors["openQueue"]> = {
   kafka: async () => (await import("./sources/kafka/kafka-queue.js")).openKafkaQueue,
 
-  // ROCKETMQ-QUEUE
+  rocketmq: async () => (await import("./sources/rocketmq/rocketmq-queue.js")).openRocketmqQueue,
 
   ...everyRedis(async () => (await import("./sources/redis/stream-queue.js")).openStreamQueue),
 };

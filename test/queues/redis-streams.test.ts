@@ -239,8 +239,8 @@ describe("streams on Redis", () => {
     await setup.client.xadd(name, "*", "key", "k", "body", "{}");
     const feed = await openFeed(setup.server.url, name);
     const { messages, values } = await drain(feed, await feed.cursorAt({ at: "earliest" }));
-    expect(values).toEqual(['fields ["key","k","body","{}"]']);
-    expect(messages[0]!.where()).toContain("one named value");
+    expect(values).toEqual(['["key","k","body","{}"]']);
+    expect(messages[0]!.fault).toContain("named value");
   });
 
   test("a wildcard goes through a large keyspace once, and after that a slice at a time", async () => {

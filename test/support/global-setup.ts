@@ -1,6 +1,7 @@
 import { kafkaClassPath } from "../../tools/servers/kafka.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
+import { rocketmqJars } from "../../tools/servers/rocketmq.js";
 import { zooKeeperClassPath } from "../../tools/servers/zookeeper.js";
 
 /** Fetches the servers once, before any test's clock runs, and says what this run leaves out. */
@@ -12,6 +13,7 @@ export default function setup(): void {
   program("java", "java");
   zooKeeperClassPath();
   kafkaClassPath();
+  rocketmqJars();
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");

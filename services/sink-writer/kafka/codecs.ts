@@ -43,7 +43,7 @@ function unsnappy(bytes: Buffer): Buffer {
 }
 
 /** The library sets no limit, so the frame's blocks are measured first. */
-function unlz4(bytes: Buffer): Buffer {
+export function unlz4(bytes: Buffer): Buffer {
   const flags = bytes.readUInt8(4);
   const blockLimit = 1 << (8 + 2 * ((bytes.readUInt8(5) >> 4) & 7));
   let at = 7 + (flags & 0x08 ? 8 : 0) + (flags & 0x01 ? 4 : 0);
@@ -56,7 +56,7 @@ function unlz4(bytes: Buffer): Buffer {
   return (require("lz4-napi") as typeof import("lz4-napi")).decompressFrameSync(frame);
 }
 
-function unzstd(bytes: Buffer): Buffer {
+export function unzstd(bytes: Buffer): Buffer {
   if (zstdWindow(bytes) > MAX_UNPACKED_BYTES) throw tooLarge();
   const blocks: Buffer[] = [];
   let size = 0;

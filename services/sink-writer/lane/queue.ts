@@ -6,6 +6,8 @@ export interface Partition {
   readonly topic: string;
   /** Tells it from the topic's others, for good: a number, or on RocketMQ the broker's name and a number. */
   readonly id: string;
+  /** Only where a partition is not listed while its broker is down. */
+  readonly broker?: string;
 }
 
 /** Where a partition with no checkpoint starts. `group` with no stored offset means `earliest`. */
@@ -63,6 +65,8 @@ export interface Message {
   readonly key: Buffer | undefined;
   /** Absent in a tombstone. Its bytes must never be written over. */
   readonly value: Buffer | undefined;
+  /** Why it can't be read in any format. `value` then holds what there is, to be parked. */
+  readonly fault?: string | undefined;
   /** When the queue got it, in epoch milliseconds. */
   readonly time: number | undefined;
   /** Its writer put it in every partition of the topic, each in its place in the stream. */

@@ -15,6 +15,11 @@ export function silenceMs({ timeout }: Source): number {
   return timeout ? Number(timeout.seconds) * 1000 + timeout.nanos / 1e6 : 10_000;
 }
 
+/** The topics that are given in full, with no wildcard. */
+export function namedTopics(patterns: readonly string[]): string[] {
+  return patterns.map((pattern) => pattern.trim()).filter((pattern) => !pattern.includes("*"));
+}
+
 export function topicSelector(patterns: readonly string[]): (topic: string) => boolean {
   return (topic) => patterns.some((pattern) => matches(pattern.trim(), topic));
 }

@@ -2,6 +2,9 @@ import { randomUUID } from "node:crypto";
 import { RowbridgeError } from "../../../lib/errors.js";
 import type { Connectors, LaneSpec } from "../lane/connector.js";
 import type { Partition } from "../lane/queue.js";
+import { namedTopics } from "../lane/source-settings.js";
+
+type Placement = [topic: string, broker: string];
 
 /** The position of a checkpoint that belongs to the pipeline as a whole. */
 interface Counts {
@@ -10,6 +13,8 @@ interface Counts {
   readonly topics: [topic: string, partitions: number][];
   /** Those that appeared after the pipeline had started. */
   readonly late: string[];
+  /** The brokers that each topic has been seen on, where partitions name theirs. */
+  readonly brokers?: Placement[];
 }
 
 export function countByTopic(partitions: readonly Partition[]): Map<string, number> {
@@ -24,7 +29,7 @@ export function countByTopic(partitions: readonly Partition[]): Map<string, numb
  */
 export async function holdToCounts(
   spec: LaneSpec,
-  present: ReadonlyMap<string, number>,
+  partitions: readonly Partition[],
   { connectors, ...context }: { connectors: Connectors; signal: AbortSignal; lockSeconds?: number },
 ): Promise<ReadonlySet<string>> {
   const target = await connectors.openTarget(
@@ -36,6 +41,8 @@ export async function holdToCounts(
     const snapshot = spec.pipeline.snapshots.at(-1)?.id ?? "";
     const stored = position === "" ? undefined : (JSON.parse(position) as Counts);
     const old = stored?.snapshot === snapshot ? stored : undefined;
+    const present = countByTopic(partitions);
+    const brokers = holdToBrokers(spec, old?.brokers ?? [], partitions);
     const known = new Map(old?.topics);
     for (const [topic, count] of present) {
       if ((known.get(topic) ?? count) === count) continue;
@@ -49,6 +56,7 @@ export async function holdToCounts(
       snapshot,
       topics: [...new Map([...known, ...present])],
       late,
+      brokers,
     } satisfies Counts);
     if (text !== position)
       await target.prepare([]).commit({ position: text, parts: new Map() }, () => Promise.resolve());
@@ -56,4 +64,23 @@ export async function holdToCounts(
   } finally {
     target.close();
   }
+}
+
+/** A broker that is down takes its partitions off the list, which is an outage and not a new count. */
+function holdToBrokers(
+  spec: LaneSpec,
+  known: readonly Placement[],
+  partitions: readonly Partition[],
+): Placement[] {
+  const present = partitions.flatMap(({ topic, broker }): Placement[] => (broker ? [[topic, broker]] : []));
+  const listed = new Set(present.map(String));
+  const wanted = new Set([...namedTopics(spec.pipeline.source!.topic), ...present.map(([topic]) => topic)]);
+  for (const [topic, broker] of known) {
+    if (!wanted.has(topic) || listed.has(String([topic, broker]))) continue;
+    throw new RowbridgeError("unavailable", `broker ${broker} is missing from the route of topic ${topic}`, {
+      remedy:
+        "If it has gone for good, have the topic's writer send the tables afresh, and run `rowbridge snapshot`.",
+    });
+  }
+  return [...new Map([...known, ...present].map((pair) => [String(pair), pair])).values()];
 }

@@ -102,7 +102,11 @@ export class PartitionLanes implements RunningLane {
     const counts = countByTopic(partitions);
     if (JSON.stringify(partitions) !== JSON.stringify(this.layout?.partitions)) {
       const { connectors, lockSeconds } = host;
-      const late = await holdToCounts(spec, counts, { connectors, lockSeconds, signal: this.closing.signal });
+      const late = await holdToCounts(spec, partitions, {
+        connectors,
+        lockSeconds,
+        signal: this.closing.signal,
+      });
       await this.leave();
       this.layout = { queue, partitions, counts, late };
     }

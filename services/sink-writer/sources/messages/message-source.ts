@@ -136,7 +136,8 @@ class MessageSource implements Source<string> {
   }
 
   private reportsOf(message: Message): Report[] {
-    const { value } = message;
+    const { value, fault } = message;
+    if (fault) throw unreadable(fault);
     if (!value?.length) return [];
     if (value.length > MAX_MESSAGE_BYTES) throw unreadable(`it is larger than ${MAX_MESSAGE_BYTES >> 20} MiB`);
     return this.reader(value, message);

@@ -10,7 +10,7 @@ export class StreamEntry implements Message {
   readonly key: Buffer | undefined;
   readonly value: Buffer | undefined;
   readonly isInEveryPartition: boolean = false;
-  private readonly isMisshapen: boolean = false;
+  readonly fault: string | undefined;
 
   constructor(
     private readonly page: readonly Entry[],
@@ -19,20 +19,22 @@ export class StreamEntry implements Message {
   ) {
     const fields = page[place]![1];
     let value = fields.length === 2 ? fields[1] : undefined;
+    let isAmbiguous = false;
     for (let at = 0; fields.length > 2 && at < fields.length; at += 2) {
       const name = fields[at]!;
       const content = fields[at + 1]!;
       if (name.equals(KEY)) this.key = content.length > 0 ? content : undefined;
       else if (name.equals(EVERY)) this.isInEveryPartition = true;
       else if (name.equals(VALUE)) {
-        this.isMisshapen ||= value !== undefined;
+        isAmbiguous ||= value !== undefined;
         value = content;
       }
     }
-    this.isMisshapen ||= value === undefined;
-    // No format reads this text, so the entry stops the pipeline or is parked, with all that it holds.
-    if (this.isMisshapen) value = Buffer.from(`fields ${JSON.stringify(fields.map(String))}`);
-    this.value = value!.length > 0 ? value : undefined;
+    if (value === undefined || isAmbiguous) {
+      this.fault = "an entry needs a single field, or exactly one that is named value";
+      value = Buffer.from(JSON.stringify(fields.map(String)));
+    }
+    this.value = value.length > 0 ? value : undefined;
   }
 
   get time(): number {
@@ -40,8 +42,7 @@ export class StreamEntry implements Message {
   }
 
   where(): string {
-    const fault = this.isMisshapen ? " (which needs a single field, or one named value)" : "";
-    return `entry ${this.idAt(this.place)}${fault}`;
+    return `entry ${this.idAt(this.place)}`;
   }
 
   cursor(): string {

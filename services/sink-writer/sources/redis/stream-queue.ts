@@ -1,7 +1,7 @@
 import { hasCode, RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import type { LaneSpec } from "../../lane/connector.js";
 import { groupOf, type Feed, type Partition, type Queue } from "../../lane/queue.js";
-import { silenceMs } from "../../lane/source-settings.js";
+import { namedTopics, silenceMs } from "../../lane/source-settings.js";
 import { replyPairs, replyText, type Reply } from "../../redis/connection.js";
 import { Servers } from "../../redis/servers.js";
 import {
@@ -38,8 +38,8 @@ class StreamQueue implements Queue {
     private readonly spec: LaneSpec,
     private readonly signal: AbortSignal,
   ) {
-    const patterns = spec.pipeline.source!.topic.map((pattern) => pattern.trim());
-    this.named = patterns.filter((pattern) => !pattern.includes("*"));
+    const patterns = spec.pipeline.source!.topic;
+    this.named = namedTopics(patterns);
     this.hasWildcard = this.named.length < patterns.length;
   }
 
