@@ -6,6 +6,7 @@ import { freePort } from "../../tools/servers/process.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { describeAccess } from "./kafka-access.js";
 import { describeFeeds } from "./kafka-feeds.js";
+import { describePipelines } from "./kafka-pipelines.js";
 import { describePublisher } from "./kafka-publisher.js";
 import { PASSWORDS, type Broker } from "./kafka-setup.js";
 
@@ -32,5 +33,6 @@ afterAll(async () => {
 });
 
 describeFeeds(broker);
+describePipelines(broker);
 describePublisher(broker);
 describeAccess(broker);

@@ -36,13 +36,16 @@ function write(given: { key: Buffer; value: Buffer; isInEveryPartition: boolean 
   const ends = writeBatches(out, { bytes, records: ranges, limit });
   const batches = ends.map((to, place) => out.view(ends[place - 1] ?? 0, to));
   const stamp = { producerId: 7n, producerEpoch: 1, time: 1000 };
-  return { batches, sequence: batches.reduce((sequence, batch) => seal(batch, { ...stamp, sequence }), 2 ** 31 - 1) };
+  return {
+    batches,
+    sequence: batches.reduce((sequence, batch) => seal(batch, { ...stamp, sequence }), 2 ** 31 - 1),
+  };
 }
 
 function read(bytes: Buffer) {
   const found = [];
   for (const batch of batchesIn(bytes)) {
-    for (const each = batch.records(); each.next(); )
+    for (const each = batch.records(); each.next();)
       found.push([each.key?.toString("hex"), each.value?.toString("hex"), each.isInEveryPartition]);
   }
   return found;
@@ -59,13 +62,19 @@ describe("record batches", () => {
     const property = fc.property(records, fc.integer({ min: 200, max: 40_000 }), (given, limit) => {
       const { batches, sequence } = write(given, limit);
       expect(read(Buffer.concat(batches))).toEqual(
-        given.map((one) => [one.key.toString("hex") || undefined, one.value.toString("hex") || undefined, one.isInEveryPartition]),
+        given.map((one) => [
+          one.key.toString("hex") || undefined,
+          one.value.toString("hex") || undefined,
+          one.isInEveryPartition,
+        ]),
       );
       expect(sequence).toBe(given.length - 1);
       for (const batch of batches.filter(({ length }) => length > limit)) {
         const [only, ...others] = read(batch);
         expect(others).toEqual([]);
-        expect(batch.length).toBeLessThanOrEqual(`${only![0] ?? ""}${only![1] ?? ""}`.length / 2 + BATCH_OVERHEAD);
+        expect(batch.length).toBeLessThanOrEqual(
+          `${only![0] ?? ""}${only![1] ?? ""}`.length / 2 + BATCH_OVERHEAD,
+        );
       }
     });
     fc.assert(property, { ...SEEDED, numRuns: 60 });

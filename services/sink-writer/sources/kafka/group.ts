@@ -149,6 +149,9 @@ export class Group {
 
   private async commit(coordinator: Connection): Promise<void> {
     const sent = this.own.flatMap((at) => this.applied.get(placeOf(at)) ?? []);
+    // What is left of a partition that has moved would be out of date if it came back.
+    const current = new Set(sent);
+    for (const [place, one] of this.applied) if (!current.has(one)) this.applied.delete(place);
     if (sent.length === 0) return;
     const args = { ...this.member(), topics: groupByTopic(sent) };
     await coordinator

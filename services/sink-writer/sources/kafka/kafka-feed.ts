@@ -97,8 +97,9 @@ export class KafkaFeed implements Feed {
     if (!this.isOfThisTopic(cursor)) throw this.replaced();
     let offset = offsetOf(cursor);
     // The first fetch does not wait, so that a lane with nothing to read knows it at once.
-    for (let waitMs = 0; ; waitMs = POLL_MS) {
-      const fetched = await this.fetch(offset, waitMs);
+    let coming: Promise<Fetched> | undefined = this.fetch(offset, 0);
+    for (;;) {
+      const fetched: Fetched = await (coming ?? this.fetch(offset, POLL_MS));
       let [messages, bytes] = [[] as Message[], 0];
       try {
         for (const { nextOffset, records } of committedIn(fetched)) {
@@ -115,7 +116,10 @@ export class KafkaFeed implements Feed {
         const message = `${this.place}: the batch at offset ${offset} can't be read: ${messageOf(error)}`;
         throw new RowbridgeError("unreadable-log", message, { remedy: "Set `source.start` past it." });
       }
-      yield { messages, next: this.cursorOf(offset), isAtEnd: offset >= fetched.end };
+      // While there is a backlog, the broker makes the next page ready as this one is used.
+      coming = offset < fetched.end ? this.fetch(offset, POLL_MS) : undefined;
+      coming?.catch(() => {});
+      yield { messages, next: this.cursorOf(offset), isAtEnd: !coming };
     }
   }
 

@@ -9,6 +9,7 @@ import { CHECKPOINT_FORMAT, type CheckpointUpdate } from "../../lane/checkpoint.
 import { ByteWriter } from "../../rows/byte-writer.js";
 
 const AT = { topic: CHECKPOINT_TOPIC, partition: 0 };
+const LATEST = -1;
 const SEGMENT_BYTES = 4 << 20;
 
 /** A claim reads all of it. Small segments, and markers that soon go, let compaction keep that short. */
@@ -74,6 +75,12 @@ export class CheckpointLog {
     const offset = await cluster.offset(AT, "earliest");
     const leader = await patiently(() => cluster.leader(AT));
     return new CheckpointLog(lane, { leader, offset, id: await topicId(leader, AT.topic) });
+  }
+
+  /** A leader that was just elected may not yet show all that is committed. It lists no offsets until it does. */
+  async awaitSettledLeader(): Promise<void> {
+    const topics = [{ topic: AT.topic, partitions: [{ partition: AT.partition, timestamp: LATEST }] }];
+    await this.place.leader.call("ListOffsets", { isolationLevel: 0, topics }, `read topic ${AT.topic}`);
   }
 
   /** Reads to the present end, and gives the lane's last committed head. */

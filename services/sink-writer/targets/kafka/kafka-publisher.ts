@@ -21,6 +21,10 @@ const TRANSACTION_LOCKS = 3;
 const MARKER_WAIT = { ms: 100, times: 100 };
 /** About what a record's framing adds. */
 const RECORD_BYTES = 16;
+/** Starts the name of a checkpoint part of the publisher's own, which holds the id of a topic that it wrote. */
+const TOPIC_PART = "kafka topic ";
+/** A busy lane is never asked to confirm. */
+const TOPICS_CHECK_MS = 5000;
 
 export async function openKafkaPublisher(spec: LaneSpec, context: TargetContext): Promise<Publisher> {
   const cluster = await Cluster.open(spec.target, context.signal);
@@ -42,6 +46,8 @@ class KafkaPublisher implements Publisher {
   private readonly transactionMs: number;
   /** The buffers of committed batches, to be written over. */
   private readonly spare: ByteWriter[] = [];
+  private readonly unsavedIds = new Map<string, string>();
+  private topicsCheckedAt = Date.now();
   private held: Claim | undefined;
 
   constructor(
@@ -58,8 +64,12 @@ class KafkaPublisher implements Publisher {
     return this.topics.check(topics);
   }
 
-  topic(wanted: WantedTopic): Promise<Topic> {
-    return this.topics.open(wanted);
+  async topic(wanted: WantedTopic): Promise<Topic> {
+    const topic = await this.topics.open(wanted);
+    const stored = this.held?.log.parts.get(TOPIC_PART + topic.name);
+    if (topic.id === "" || topic.id === stored) return topic;
+    this.unsavedIds.set(TOPIC_PART + topic.name, topic.id);
+    return { ...topic, isReplacement: stored !== undefined };
   }
 
   async claim(claimant: Claimant): Promise<Checkpoint> {
@@ -68,6 +78,7 @@ class KafkaPublisher implements Publisher {
     // Starting a producer fences the last one, so an owner that has lost the lane must find out first.
     this.refuseIfTaken(await log.catchUp(), claimant);
     const producer = await Producer.start(this.cluster, `rowbridge-${this.lane}`, this.transactionMs);
+    await log.awaitSettledLeader();
     const head = await log.catchUp();
     this.refuseIfTaken(head, claimant);
 
@@ -89,7 +100,7 @@ class KafkaPublisher implements Publisher {
     for (let tries = 0; ((await log.catchUp(MARKER_WAIT.ms))?.epoch ?? 0) < epoch; tries++)
       if (tries === MARKER_WAIT.times)
         throw new RowbridgeError("unavailable", "Kafka is slow to end a transaction");
-    return { epoch, position, parts };
+    return { epoch, position, parts: new Map([...parts].filter(([name]) => !name.startsWith(TOPIC_PART))) };
   }
 
   prepare({ bytes, messages }: Outgoing): { commit(update: CheckpointUpdate): Promise<void> } {
@@ -111,7 +122,10 @@ class KafkaPublisher implements Publisher {
         writes.push(encode(out, { topic, partition, bytes, records: own })),
       );
     return {
-      commit: async (update) => {
+      commit: async ({ position, parts }) => {
+        if (Date.now() - this.topicsCheckedAt >= TOPICS_CHECK_MS) await this.confirmTopics();
+        const update = { position, parts: new Map([...parts, ...this.unsavedIds]) };
+        this.unsavedIds.clear();
         try {
           await this.held!.producer.commit([...writes, this.checkpointWrite(update)]);
         } catch (error) {
@@ -133,10 +147,16 @@ class KafkaPublisher implements Publisher {
         "unavailable",
         `the checkpoint of ${this.lane} is gone from ${CHECKPOINTS.name}`,
       );
+    await this.confirmTopics();
   }
 
   close(): void {
     this.cluster.close();
+  }
+
+  private confirmTopics(): Promise<void> {
+    this.topicsCheckedAt = Date.now();
+    return this.topics.confirm();
   }
 
   private checkpointWrite({ position, parts }: CheckpointUpdate): PartitionWrite {

@@ -3,6 +3,7 @@ import { hasCode, invalidField, RowbridgeError, type Finding } from "../../../..
 import { BATCH_OVERHEAD } from "../../kafka/batch-writer.js";
 import { Cluster, isOwnTopic, isTopicName, TOPIC_NAME_RULE, type NewTopic } from "../../kafka/cluster.js";
 import { findingOf, patiently, Refusal } from "../../kafka/refusal.js";
+import { topicId } from "../../kafka/requests.js";
 import type { LaneSpec } from "../../lane/connector.js";
 import { topicSelector } from "../../lane/source-settings.js";
 import type { Topic, WantedTopic } from "../queue/publisher.js";
@@ -12,12 +13,15 @@ import { CHECKPOINTS } from "./checkpoint-log.js";
 const BATCH_BYTES = 1_000_000;
 
 export interface KafkaTopic extends Topic {
+  readonly id: string;
   readonly leaders: readonly Address[];
   readonly batchBytes: number;
 }
 
 /** Finds, checks and creates the topics that a lane writes. */
 export class Topics {
+  private readonly opened = new Map<string, KafkaTopic>();
+
   constructor(
     private readonly cluster: Cluster,
     private readonly spec: LaneSpec,
@@ -45,7 +49,18 @@ export class Topics {
   }
 
   async open(wanted: WantedTopic): Promise<KafkaTopic> {
-    return this.ensure(await this.admit(wanted));
+    const topic = await this.ensure(await this.admit(wanted));
+    this.opened.set(topic.name, topic);
+    return topic;
+  }
+
+  /** A broker takes writes to a topic that was deleted and made again as if nothing had happened. */
+  async confirm(): Promise<void> {
+    const looks = [...this.opened.values()].map(async ({ name, id, leaders }) => {
+      if (id !== (await topicId(this.cluster.at(leaders[0]!), name)))
+        throw new RowbridgeError("unavailable", `topic ${name} was deleted and made again`);
+    });
+    await Promise.all(looks);
   }
 
   async ensure(topic: NewTopic): Promise<KafkaTopic> {
@@ -77,6 +92,7 @@ export class Topics {
     );
     return {
       name,
+      id: await topicId(this.cluster.at(leaders[0]!), name),
       leaders,
       partitions: leaders.length,
       maxMessageBytes: limit - BATCH_OVERHEAD,

@@ -28,6 +28,8 @@ export interface Topic {
   readonly partitions: number;
   /** Of a key and its value together. */
   readonly maxMessageBytes: number;
+  /** The lane wrote to an earlier topic of this name, which was deleted. */
+  readonly isReplacement?: boolean;
 }
 
 /** A batch's messages, as ranges of one buffer. The buffer is reused once `prepare` has returned. */

@@ -41,11 +41,16 @@ class QueueTarget implements Target<TopicBinding> {
 
   async bind(revisions: readonly RouteRevision[]): Promise<TopicBinding[]> {
     const useOf = new Map<Route, TopicUse>();
+    const opened = new Set(this.topics.values());
     for (const use of topicUses(revisions.map(({ route }) => route))) {
       if (!this.topics.has(use.name)) this.topics.set(use.name, await this.publisher.topic(use));
       for (const route of use.routes) useOf.set(route, use);
     }
-    return revisions.map((revision) => this.bindingOf(revision, useOf.get(revision.route)!));
+    return revisions.map((revision) => {
+      const binding = this.bindingOf(revision, useOf.get(revision.route)!);
+      const isLost = revision.known && binding.topic.isReplacement && !opened.has(binding.topic);
+      return isLost ? { ...binding, stale: true } : binding;
+    });
   }
 
   prepare(writes: readonly Write<TopicBinding>[], truncations: readonly TopicBinding[] = []): PreparedBatch {
