@@ -68,7 +68,7 @@ export function describePipelines(broker: Broker): void {
       });
       await rowbridge.waitForState(scene.cache, "stopped");
 
-      // The rows that change now reach the readers only if the topic is refilled.
+      // These changes go with the topic, so the readers get them only from its refill.
       await scene.source("UPDATE t SET v = 'lost with the topic' WHERE id % 5 = 0");
       await scene.eventually(async () => {
         expect((await broker.server.consume(topic)).some(({ value }) => value?.includes("lost with"))).toBe(
@@ -76,6 +76,11 @@ export function describePipelines(broker: Broker): void {
         );
       });
       await admin.deleteTopics({ topics: [topic] });
+      await scene.eventually(async () => {
+        expect(
+          (await admin.fetchTopicMetadata()).topics.find(({ name }) => name === topic)?.partitions,
+        ).toHaveLength(3);
+      });
       const outcomes = await Promise.all(
         [scene.mirror, scene.cache].map((id) => rowbridge.command("snapshot", id)),
       );
