@@ -1,4 +1,5 @@
 import { kafkaClassPath } from "../../tools/servers/kafka.js";
+import { debeziumJars } from "../../tools/servers/debezium.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
 import { rocketmqJars } from "../../tools/servers/rocketmq.js";
@@ -14,6 +15,7 @@ export default function setup(): void {
   zooKeeperClassPath();
   kafkaClassPath();
   rocketmqJars();
+  debeziumJars();
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");

@@ -1,10 +1,10 @@
-import { BinaryWriter, WireType } from "@bufbuild/protobuf/wire";
-import type { ByteWriter } from "../../rows/byte-writer.js";
-import type { Origin, Row } from "../../rows/row.js";
+import { ByteWriter } from "../../rows/byte-writer.js";
+import type { Row } from "../../rows/row.js";
 import type { Zone } from "../../rules/expressions/functions/zones.js";
 import type { Route } from "../../rules/route.js";
 import { sameBytes } from "../write-object.js";
 import type { BundleWriter, Moment, Published } from "../writer.js";
+import { fields, varint, varintSize } from "./write-wire.js";
 import { CanalColumn, canalText, keyHasher, truncateStatement } from "./write-text.js";
 
 const EVENT_TYPES = { insert: 1, copy: 1, update: 2, delete: 3, truncate: 8 };
@@ -13,7 +13,7 @@ const FRAME_BYTES = 160;
 const [BEFORE_COLUMN, AFTER_COLUMN, ROW_DATA] = [0x0a, 0x12, 0x62];
 const [UPDATED, IS_NULL, VALUE] = [0x28, 0x30, 0x42];
 
-type Fields = Record<number, number | string | Uint8Array | undefined>;
+type Heading = Pick<Published, "origin" | "moment"> & { readonly kind: keyof typeof EVENT_TYPES };
 
 interface Described {
   readonly column: CanalColumn;
@@ -39,8 +39,11 @@ export class CanalProtobufWriter implements BundleWriter {
     this.columns = route.columns.map((output, place) => {
       const column = new CanalColumn(output, zone);
       const isKey = Number(route.key.includes(place));
-      const head = (sqlType: number): Buffer =>
-        encode({ 1: place, 2: sqlType, 3: output.name, 4: isKey, 10: column.mysqlType });
+      const head = (sqlType: number): Buffer => {
+        const out = new ByteWriter();
+        fields(out, [1, place], [2, sqlType], [3, output.name], [4, isKey], [10, column.mysqlType]);
+        return Buffer.from(out.view());
+      };
       return { column, heads: [head(column.sqlType), head(column.wideSqlType)] };
     });
   }
@@ -59,48 +62,38 @@ export class CanalProtobufWriter implements BundleWriter {
     return middle;
   }
 
-  wrap(
-    { kind, origin, moment }: Published,
-    pieces: Buffer,
-    bounds: readonly number[],
-    out: ByteWriter,
-  ): void {
-    const start = out.length;
-    out.append(encode({ 2: EVENT_TYPES[kind], 10: 0 }));
-    for (let at = 0; at < bounds.length; at += 3) {
-      out.byte(ROW_DATA);
-      varint(out, bounds[at + 2]! - bounds[at]!);
-      out.append(pieces, bounds[at], bounds[at + 2]);
-    }
-    const packet = this.packet(kind, out.view(start), origin, moment);
-    out.length = start;
-    out.append(packet);
+  wrap(first: Published, pieces: Buffer, bounds: readonly number[], out: ByteWriter): void {
+    this.packet(first, out, () => {
+      fields(out, [10, 0]);
+      for (let at = 0; at < bounds.length; at += 3) {
+        out.byte(ROW_DATA);
+        varint(out, bounds[at + 2]! - bounds[at]!);
+        out.append(pieces, bounds[at], bounds[at + 2]);
+      }
+    });
   }
 
   readonly truncate = (moment: Moment, out: ByteWriter): void => {
     const { source } = this.route;
-    const change = encode({
-      2: EVENT_TYPES.truncate,
-      10: 1,
-      11: truncateStatement(source),
-      14: source.database,
-    });
-    out.append(this.packet("truncate", change, undefined, moment));
+    this.packet({ kind: "truncate", origin: undefined, moment }, out, () =>
+      fields(out, [10, 1], [11, truncateStatement(source)], [14, source.database]),
+    );
   };
 
-  private packet(
-    kind: keyof typeof EVENT_TYPES,
-    change: Buffer,
-    origin: Origin | undefined,
-    at: Moment,
-  ): Buffer {
+  /** `change` appends the fields of the `RowChange` that follow its type. */
+  private packet({ kind, origin, moment }: Heading, out: ByteWriter, change: () => void): void {
     const { database, name } = this.route.source;
-    const header = encode({
-      ...{ 1: 1, 2: origin?.file, 3: origin?.offset, 4: origin?.serverId, 5: "UTF-8" },
-      ...{ 6: origin?.time ?? at.now, 7: 2, 8: database, 9: name, 11: EVENT_TYPES[kind], 13: origin?.gtid },
-    });
-    const entry = encode({ 1: header, 2: 2, 3: change });
-    return encode({ 2: 1, 3: 7, 5: encode({ 1: at.batch, 2: entry }) });
+    const header = (): void => {
+      fields(out, [1, 1], [2, origin?.file], [3, origin?.offset], [4, origin?.serverId], [5, "UTF-8"]);
+      fields(out, [6, origin?.time ?? moment.now], [7, 2], [8, database], [9, name]);
+      fields(out, [11, EVENT_TYPES[kind]], [13, origin?.gtid]);
+    };
+    const rowChange = (): void => {
+      fields(out, [2, EVENT_TYPES[kind]]);
+      change();
+    };
+    const entry = (): void => fields(out, [1, header], [2, 2], [3, rowChange]);
+    fields(out, [2, 1], [3, 7], [5, () => fields(out, [1, moment.batch], [2, entry])]);
   }
 
   private image(row: Row, tag: number, hasOld: boolean, out: ByteWriter): void {
@@ -130,25 +123,4 @@ export class CanalProtobufWriter implements BundleWriter {
       out.byte(Number(tag === AFTER_COLUMN && !isSame));
     }
   }
-}
-
-function encode(fields: Fields): Buffer {
-  const writer = new BinaryWriter();
-  for (const [number, value] of Object.entries(fields)) {
-    if (typeof value === "number") writer.tag(Number(number), WireType.Varint).int64(value);
-    else if (typeof value === "string") writer.tag(Number(number), WireType.LengthDelimited).string(value);
-    else if (value) writer.tag(Number(number), WireType.LengthDelimited).bytes(value);
-  }
-  const bytes = writer.finish();
-  return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
-function varint(out: ByteWriter, value: number): void {
-  let rest = value;
-  for (; rest >= 0x80; rest >>>= 7) out.byte(0x80 | (rest & 0x7f));
-  out.byte(rest);
-}
-
-function varintSize(value: number): number {
-  return Math.ceil((32 - Math.clz32(value | 1)) / 7);
 }

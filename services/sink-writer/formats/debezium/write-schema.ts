@@ -49,6 +49,9 @@ const TRANSACTION: Schema = {
   field: "transaction",
 };
 
+const TEXT: Schema = { type: "string", optional: false };
+const EXTENSIONS: Schema = { type: "map", keys: TEXT, values: TEXT, optional: true, field: "extensions" };
+
 export function keySchema(prefix: string, columns: readonly Column[]): Schema {
   const fields = columns.map((column) => fieldOf(column));
   return { type: "struct", fields, optional: false, name: `${prefix}.Key` };
@@ -121,7 +124,10 @@ function schemaOf(type: ColumnType): Schema {
       const isPoint = type.shape === "point";
       return {
         ...logical("struct", isPoint ? "data.geometry.Point" : "data.geometry.Geometry"),
-        fields: plainFields(isPoint ? "x:double y:double wkb:bytes? srid:int32?" : "wkb:bytes srid:int32?"),
+        fields: isPoint
+          ? plainFields("x:double y:double wkb:bytes? srid:int32?")
+          : [...plainFields("wkb:bytes srid:int32?"), EXTENSIONS],
+        version: isPoint ? 1 : 2,
         doc: isPoint ? "Geometry (POINT)" : "Geometry",
       };
     }

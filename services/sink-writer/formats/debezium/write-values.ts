@@ -173,7 +173,8 @@ export class DebeziumValues extends JsonWriter implements Cells<Form> {
     }
     out.ascii('"wkb":');
     this.base64(value, Math.min(SRID_BYTES, value.length), value.length);
-    out.ascii(`,"srid":${(value.length >= SRID_BYTES && value.readUInt32LE(0)) || null}}`);
+    out.ascii(`,"srid":${(value.length >= SRID_BYTES && value.readUInt32LE(0)) || null}`);
+    out.ascii(this.form.bytesAs === "point" ? "}" : ',"extensions":null}');
   }
 
   private base64(source: Buffer, start: number, end: number): void {

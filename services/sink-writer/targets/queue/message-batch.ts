@@ -1,9 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import { hasCode, RowbridgeError } from "../../../../lib/errors.js";
 import { sameBytes } from "../../formats/write-object.js";
 import type { BundleWriter, Moment, Published } from "../../formats/writer.js";
 import type { Rejection, Write } from "../../lane/target.js";
 import { ByteWriter } from "../../rows/byte-writer.js";
 import type { ChangeKind, Origin, Row } from "../../rows/row.js";
+import { readValue } from "../../rows/value.js";
 import type { Outgoing, OutgoingMessage, Topic } from "./publisher.js";
 import type { TopicBinding } from "./topic-binding.js";
 
@@ -47,15 +49,8 @@ export class MessageBatch {
     const { binding, change } = write;
     this.place = change.origin && change.origin === this.origin ? this.place + 1 : 0;
     this.origin = change.origin;
-    const { length } = this.out;
-    const count = this.messages.length;
-    try {
-      this.encode(write);
-    } catch (error) {
-      if (!hasCode(error, "bad-row")) throw error;
-      this.out.length = length;
-      this.messages.length = count;
-      this.staged.length = 0;
+    const error = this.attempt(write);
+    if (error && !this.mendsRejectedRow(write)) {
       this.rejections.push({ write, message: error.message, remedy: error.remedy });
     }
     if (!binding.writer.bundles) return;
@@ -82,6 +77,37 @@ export class MessageBatch {
   finish(): Outgoing {
     this.closeBundles();
     return { bytes: this.out.bytes, messages: this.messages };
+  }
+
+  /** Adds all of a write's messages, or gives the reason for adding none. A trial adds none either way. */
+  private attempt(write: Write<TopicBinding>, isTrial = false): RowbridgeError | undefined {
+    const { length } = this.out;
+    const count = this.messages.length;
+    let fault: RowbridgeError | undefined;
+    try {
+      this.encode(write);
+      if (!isTrial) return undefined;
+    } catch (error) {
+      if (!hasCode(error, "bad-row")) throw error;
+      fault = error;
+    }
+    this.out.length = length;
+    this.messages.length = count;
+    this.staged.length = 0;
+    return fault;
+  }
+
+  /** An old row that no message can hold was parked. The update that mends it goes out as an insert. */
+  private mendsRejectedRow(write: Write<TopicBinding>): boolean {
+    const { binding, before, after } = write;
+    if (!before || !after || !this.attempt({ ...write, before: undefined, after: before }, true))
+      return false;
+    const { columns, key } = binding.route;
+    const keepsKey = key.every((place) => {
+      const { origin } = columns[place]!;
+      return origin !== undefined && isDeepStrictEqual(readValue(before, origin), readValue(after, origin));
+    });
+    return key.length > 0 && keepsKey && !this.attempt({ ...write, before: undefined });
   }
 
   private encode({ binding, change, before, after }: Write<TopicBinding>): void {
