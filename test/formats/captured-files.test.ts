@@ -19,7 +19,14 @@ test.skipIf(!DATA)("what Canal and Debezium captured rebuilds the table that the
   });
   const pipelines = {
     ...into("flat", "canal.jsonl", "canal-json", "Asia/Shanghai"),
+    ...into("packets", "canal-protobuf.base64", "canal-protobuf", "Asia/Shanghai"),
+    ...into("wrapped", "debezium-with-schema.jsonl", "debezium-json"),
+    ...into("bare", "debezium.jsonl", "debezium-json"),
   };
+  // A file has no Kafka key, and with no schema it has no types either.
+  for (const name of ["wrapped", "bare"]) {
+    await scene.target(script("schema").replace("kinds", name) + `ALTER TABLE ${name} ADD added VARCHAR(10)`);
+  }
   fromFiles(scene, pipelines);
   await scene.catchUp();
 

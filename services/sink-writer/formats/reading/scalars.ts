@@ -165,3 +165,8 @@ export function writeText(text: string, sink: ValueSink): void {
   const bytes = Buffer.from(text);
   sink.text(bytes, 0, bytes.length);
 }
+
+export function writeJson(text: string, sink: ValueSink): void {
+  const bytes = Buffer.from(text);
+  sink.json(bytes, 0, bytes.length);
+}

@@ -109,8 +109,11 @@ export class MessageTables {
       report.kind === "ddl" ? outcomesOf(report, this.definitions, isOrdered) : [{ kind: "emptied", table: report.table }];
     for (const outcome of outcomes) {
       const table = "table" in outcome ? outcome.table : outcome.definition.table;
-      const { rules } = this.slotOf(table);
+      const slot = this.slotOf(table);
+      const { rules } = slot;
       if (rules.length === 0) continue;
+      // The target's table is about to follow the statement.
+      slot.known = undefined;
       const earlier = this.definitions.get(tableId(table));
       const { kind } = outcome;
       const removesRows = kind === "emptied" || kind === "rewritten" || (kind === "created" && !!earlier);

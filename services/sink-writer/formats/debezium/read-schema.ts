@@ -1,0 +1,202 @@
+import { hasCode } from "../../../../lib/errors.js";
+import { ByteWriter } from "../../rows/byte-writer.js";
+import { jsonRowEncoder } from "../../rows/json-writer.js";
+import type { ColumnType } from "../../rows/schema.js";
+import { Decimal } from "../../rows/value.js";
+import { Cell, quoted, unreadable } from "../reading/fields.js";
+import { parseItems } from "../reading/json-parser.js";
+import { parseMysqlType, UNICODE } from "../reading/mysql-type.js";
+import type { Decoder } from "../reading/reader.js";
+import { base64Of, bytesDecoder, decimalDecoder, plainDecoder, readText, rescaled } from "../reading/scalars.js";
+import { writeDecimal, writeJson, writeText } from "../reading/scalars.js";
+import { schemalessDecoder } from "./read-schemaless.js";
+import { countedTimeDecoder, DAYS, MAX_SCALE, MICROS, MILLIS, nanosDecoder, readBits } from "./read-values.js";
+import { readGeometry, unscaled, variableDecimalDecoder } from "./read-values.js";
+
+/** A field of a Kafka Connect schema, as far as it has been checked. */
+export type Field = Readonly<Record<string, unknown>>;
+
+export interface Typed {
+  readonly type: ColumnType;
+  readonly decode: Decoder;
+}
+
+const LONGEST = { storage: "large", length: 2 ** 32 - 1 } as const;
+const TEXT: ColumnType = { kind: "text", ...LONGEST, ...UNICODE };
+const BYTES: ColumnType = { kind: "bytes", ...LONGEST };
+const NANOS_TEXT: ColumnType = { kind: "text", storage: "varying", length: 29, ...UNICODE };
+const WIDEST_DECIMAL = { kind: "decimal", precision: 65, scale: 30 } as const;
+const LONGEST_VARCHAR = 4000;
+const SOURCE_COLUMN = "__debezium.source.column";
+
+const plain = (type: ColumnType): Typed => ({ type, decode: plainDecoder(type) });
+const integer = (bits: 8 | 16 | 32 | 64): ColumnType => ({ kind: "integer", bits, unsigned: false });
+
+const PRIMITIVES = new Map<unknown, ColumnType>([
+  ["boolean", { kind: "boolean" }],
+  ["int8", integer(8)],
+  ["int16", integer(16)],
+  ["int32", integer(32)],
+  ["int64", integer(64)],
+  ["float", { kind: "float" }],
+  ["float32", { kind: "float" }],
+  ["double", { kind: "double" }],
+  ["float64", { kind: "double" }],
+  ["string", TEXT],
+  ["bytes", BYTES],
+  ["map", { kind: "json" }],
+  ["struct", { kind: "json" }],
+  ["array", { kind: "json" }],
+]);
+
+/** By the last part of the logical name, which Debezium's and Connect's own types share. */
+const TIMES = new Map<string, [ColumnType, bigint]>([
+  ["Date", [{ kind: "date" }, DAYS]],
+  ["IsoDate", [{ kind: "date" }, DAYS]],
+  ["Time", [{ kind: "time", precision: 3 }, MILLIS]],
+  ["MicroTime", [{ kind: "time", precision: 6 }, MICROS]],
+  ["IsoTime", [{ kind: "time", precision: 6 }, MICROS]],
+  ["Timestamp", [{ kind: "datetime", precision: 3 }, MILLIS]],
+  ["MicroTimestamp", [{ kind: "datetime", precision: 6 }, MICROS]],
+  ["IsoTimestamp", [{ kind: "datetime", precision: 6 }, MICROS]],
+  ["ZonedTimestamp", [{ kind: "timestamp", precision: 6 }, MICROS]],
+]);
+
+/** `connector` is as the message's `source` names it. */
+export function typedField(field: Field, connector: string): Typed {
+  const primitive = PRIMITIVES.get(field.type);
+  if (!primitive) throw unreadable(`its schema gives the unknown type ${quoted(JSON.stringify(field.type) ?? "")}`);
+  const isMysql = isMysqlConnector(connector);
+  const original = sourceType(field, isMysql);
+  const name = typeof field.name === "string" ? field.name : "";
+  const logical = /^(?:io\.debezium|org\.apache\.kafka\.connect)\..*\.(\w+)$/.exec(name)?.[1] ?? "";
+  // SQL Server's DATETIMEOFFSET has seven digits.
+  if (logical === "ZonedTimestamp" && connector === "sqlserver") return plain({ ...NANOS_TEXT, length: 35 } as ColumnType);
+  const time = TIMES.get(logical);
+  if (time) {
+    const type = original?.kind === time[0].kind ? original : time[0];
+    return { type, decode: countedTimeDecoder(type, time[1]) };
+  }
+  switch (logical) {
+    case "Decimal":
+      return decimalField(field, original);
+    case "VariableScaleDecimal":
+      return { type: WIDEST_DECIMAL, decode: variableDecimalDecoder(WIDEST_DECIMAL.scale) };
+    case "NanoTime":
+    case "NanoTimestamp":
+      return { type: NANOS_TEXT, decode: nanosDecoder(logical === "NanoTime" ? "time" : "datetime") };
+    case "Year":
+      return plain({ kind: "year" });
+    case "Json":
+      return plain({ kind: "json" });
+    case "Uuid":
+      return plain({ kind: "uuid" });
+    case "Bits":
+      return bitsField(Number(parameter(field, "length")));
+    case "Enum":
+    case "EnumSet":
+      return labelledField(logical === "Enum" ? "enum" : "set", parameter(field, "allowed"));
+    case "Point":
+    case "Geometry":
+    case "Geography": {
+      const shape = original?.kind === "geometry" ? original.shape : logical === "Point" ? "point" : "geometry";
+      return { type: { kind: "geometry", shape }, decode: readGeometry };
+    }
+    default:
+      if (field.type === "array") return arrayField(typedField(asField(field.items), connector));
+      return (original && refined(primitive, original, isMysql)) ?? plain(primitive);
+  }
+}
+
+export function isMysqlConnector(connector: string): boolean {
+  return connector !== "postgresql" && connector !== "sqlserver";
+}
+
+export function asField(value: unknown): Field {
+  if (typeof value === "object" && value !== null) return value as Field;
+  throw unreadable("its schema has a field that is not an object");
+}
+
+function parameter({ parameters }: Field, name: string): string | undefined {
+  const value = (parameters as Field | undefined)?.[name];
+  return typeof value === "string" || typeof value === "number" ? String(value) : undefined;
+}
+
+/** What `column.propagate.source.type` tells. Another database's names are taken only where they mean the same. */
+function sourceType(field: Field, isMysql: boolean): ColumnType | undefined {
+  const [type, length, scale] = ["type", "length", "scale"].map((part) => parameter(field, `${SOURCE_COLUMN}.${part}`));
+  if (!type) return undefined;
+  const [name = "", ...signs] = type.split(" ");
+  const isDecimal = /^(decimal|numeric)$/i.test(name);
+  const isSized = isDecimal || /^(n?(var)?char|(var)?binary)$/i.test(name);
+  if (isSized ? !length || (!isMysql && Number(length) > LONGEST_VARCHAR) : !isMysql) return undefined;
+  if (isDecimal && !isMysql && (!scale || length === "0")) return undefined;
+  const takesLength = isSized || /^(time|datetime|timestamp)$/i.test(name);
+  const size = takesLength && length ? `(${length}${isDecimal && scale ? `,${scale}` : ""})` : "";
+  try {
+    // Only MySQL's CHAR drops the spaces that pad it.
+    return parseMysqlType(`${!isMysql && /^n?char$/i.test(name) ? "varchar" : name}${size} ${signs.join(" ")}`);
+  } catch (error) {
+    if (hasCode(error, "invalid-input")) return undefined;
+    throw error;
+  }
+}
+
+function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean): Typed | undefined {
+  if (original.kind === "decimal" && primitive.kind === "text") return plain(original);
+  const isText = primitive.kind === "text" && /^(date|time|datetime|timestamp|integer)$/.test(original.kind);
+  const isWidened = primitive.kind === "double" && original.kind === "float";
+  if (original.kind !== primitive.kind && !isText && !isWidened) return undefined;
+  return { type: original, decode: schemalessDecoder(original, isMysql) };
+}
+
+function decimalField(field: Field, original: ColumnType | undefined): Typed {
+  const own = Number(parameter(field, "scale"));
+  if (!Number.isInteger(own) || Math.abs(own) > MAX_SCALE) throw unreadable("its schema gives a decimal no scale");
+  if (original?.kind === "integer") return { type: original, decode: schemalessDecoder(original, true) };
+  const scale = Math.max(0, own);
+  const declared = Math.trunc(Number(parameter(field, "connect.decimal.precision")));
+  const precision = declared > 0 ? Math.max(scale, declared + scale - own) : WIDEST_DECIMAL.precision;
+  const numberOf = (cell: Cell): Decimal => rescaled(new Decimal(unscaled(base64Of(cell)), own), scale)!;
+  // Wider than any DECIMAL, so only text keeps its digits.
+  if (precision > WIDEST_DECIMAL.precision || scale > WIDEST_DECIMAL.scale) {
+    const decode: Decoder = (cell, sink) =>
+      cell.kind === "number" ? readText(cell, sink) : writeText(numberOf(cell).toString(), sink);
+    return { type: TEXT, decode };
+  }
+  const fromNumber = decimalDecoder(scale);
+  return {
+    type: { kind: "decimal", precision, scale },
+    decode: (cell, sink) => (cell.kind === "number" ? fromNumber(cell, sink) : writeDecimal(numberOf(cell), sink)),
+  };
+}
+
+function bitsField(bits: number): Typed {
+  if (Number.isInteger(bits) && bits >= 1 && bits <= 64) return { type: { kind: "bit", bits }, decode: readBits };
+  return { type: BYTES, decode: bytesDecoder(BYTES, (cell) => base64Of(cell).reverse()) };
+}
+
+function labelledField(kind: "enum" | "set", allowed: string | undefined): Typed {
+  if (!allowed) return plain(TEXT);
+  const labels = allowed.split(/(?<!\\),/).map((label) => label.replaceAll("\\,", ","));
+  return plain({ kind, labels, ...UNICODE });
+}
+
+/** A JSON list, whose items are as they would be in a row's document. */
+function arrayField(item: Typed): Typed {
+  const cell = new Cell();
+  const column = { id: 1, name: "", type: item.type, nullable: true, origin: 0 };
+  const encode = jsonRowEncoder([{ ...column, write: (row, sink) => row.write(0, sink) }]);
+  const decode: Decoder = (list, sink) => {
+    if (list.kind !== "nested") throw list.isNot("a list");
+    const items = parseItems(list.bytes.subarray(list.start, list.end));
+    const texts = Array.from({ length: items.cells.length / 3 }, (_, place) => {
+      if (items.load(place, cell).kind === "null") return "null";
+      const out = new ByteWriter(64);
+      encode({ write: (_column, into) => item.decode(cell, into) }, out);
+      return out.view().toString().slice('{"":'.length, -1);
+    });
+    writeJson(`[${texts.join()}]`, sink);
+  };
+  return { type: { kind: "json" }, decode };
+}
