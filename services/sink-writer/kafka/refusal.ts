@@ -44,8 +44,11 @@ export class Refusal extends RowbridgeError {
   }
 }
 
-export function isRefusal(error: unknown, ...types: string[]): error is Refusal {
-  return error instanceof Refusal && types.includes(error.type);
+export function isRefusal<Type extends string>(
+  error: unknown,
+  ...types: Type[]
+): error is Refusal & { type: Type } {
+  return error instanceof Refusal && types.includes(error.type as Type);
 }
 
 export function findingOf({ message, remedy }: RowbridgeError, field: string): Finding {
