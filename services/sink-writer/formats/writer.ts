@@ -23,6 +23,8 @@ export interface Published {
 export type MessageWriter = SingleWriter | BundleWriter;
 
 interface Writer {
+  /** The size of a schema that comes with every row. */
+  readonly schemaBytes?: number;
   /** Appends bytes that are equal for equal keys. Gives a number from 0, whose remainder is the partition. */
   key(row: Row, out: ByteWriter): number;
   /** Appends a message that empties the table. Absent where consumers could read none. */

@@ -241,21 +241,19 @@ export class Routing {
   }
 }
 
-function applyRoute(
-  change: Change,
-  { binding, group }: Outlet,
-  { writes, rejections }: Outbox["open"],
-): void {
+function applyRoute(change: Change, { binding, group }: Outlet, open: Outbox["open"]): void {
   if (change.kind === "copy" && !binding.holdsRows) return;
   const { route } = binding;
   try {
     if (!route.acts(change)) return;
     const before = change.before && heldBefore(route, change.before);
     const after = change.after && route.holds(change.after) ? change.after : undefined;
-    if (before || after) writes.push({ binding, destination: group.current, change, before, after });
+    if (!before && !after) return;
+    open.writes.push({ binding, destination: group.current, change, before, after });
+    open.bytes += binding.addedBytes ?? 0;
   } catch (error) {
     if (!hasCode(error, "bad-row")) throw error;
-    rejections.push({ write: { binding, change }, message: error.message, remedy: error.remedy });
+    open.rejections.push({ write: { binding, change }, message: error.message, remedy: error.remedy });
   }
 }
 

@@ -57,6 +57,8 @@ export interface Binding {
   readonly sweepable: boolean;
   /** In place of a sweep, the target can tell its readers that the table was emptied. See `prepare`. */
   readonly announcesTruncate?: boolean;
+  /** What each write costs beyond its row, where that is much. It makes batches end sooner. */
+  readonly addedBytes?: number;
   /** The destination can still be swept after its one source table is dropped, and should be by a full snapshot. */
   readonly outlivesTable?: boolean;
   /** The destination holds nothing from this lane, so its copy needs no sweep. */

@@ -63,6 +63,10 @@ export class DebeziumWriter implements SingleWriter {
     if (!textValues) this.truncate = (moment, out) => this.value({ ...rowless, place: 0, moment }, out);
   }
 
+  get schemaBytes(): number | undefined {
+    return this.wrappers && this.wrappers.key.length + this.wrappers.value.length;
+  }
+
   key(row: Row, out: ByteWriter): number {
     const start = out.length;
     if (this.wrappers) appendWhole(out, this.wrappers.key);

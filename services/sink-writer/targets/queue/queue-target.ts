@@ -102,6 +102,7 @@ class QueueTarget implements Target<TopicBinding> {
         writer.truncate !== undefined &&
         this.spec.partition?.isAlone !== false &&
         use.routes.every((other) => !isEmptiedToo(other) || losesNothing(other)),
+      addedBytes: writer.schemaBytes,
       empty: !known,
       stale: previous !== undefined && changesOldRows(previous, route, () => "null"),
     };
