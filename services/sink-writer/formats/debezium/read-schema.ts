@@ -144,6 +144,7 @@ function sourceType(field: Field, isMysql: boolean): ColumnType | undefined {
 
 function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean): Typed | undefined {
   if (original.kind === "decimal" && primitive.kind === "text") return plain(original);
+  if (original.kind === "bit" && primitive.kind === "boolean") return bitsField(1);
   const isText = primitive.kind === "text" && /^(date|time|datetime|timestamp|integer)$/.test(original.kind);
   const isWidened = primitive.kind === "double" && original.kind === "float";
   if (original.kind !== primitive.kind && !isText && !isWidened) return undefined;
