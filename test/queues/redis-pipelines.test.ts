@@ -15,7 +15,11 @@ function throughStreams(scene: Scene, partitions: number, reader: object = {}): 
   return {
     ...scene.file({}),
     pipelines: {
-      [scene.cache]: { source: { connection: "source" }, target: { connection: "redis" }, rules: [{ from, topic }] },
+      [scene.cache]: {
+        source: { connection: "source" },
+        target: { connection: "redis" },
+        rules: [{ from, topic }],
+      },
       [scene.mirror]: { source, target: { connection: "copy" }, rules: [{ from }], ...reader },
     },
   };
@@ -25,7 +29,9 @@ test("a table goes through three streams to a table, with a key change, a crash 
   const scene = await Scene.open(servers, T);
   scene.rowbridge = await new Rowbridge(throughStreams(scene, 3)).start();
   await scene.expectMirrored();
-  await scene.source("UPDATE t SET id = id + 1000 WHERE id < 50; DELETE FROM t WHERE id % 7 = 0; UPDATE t SET v = NULL WHERE id % 3 = 0");
+  await scene.source(
+    "UPDATE t SET id = id + 1000 WHERE id < 50; DELETE FROM t WHERE id % 7 = 0; UPDATE t SET v = NULL WHERE id % 3 = 0",
+  );
   await scene.rowbridge.restart();
   await scene.expectMirrored();
   await scene.source("TRUNCATE t; INSERT INTO t SELECT seq, 'after', 1 FROM seq_290_to_320");
@@ -33,7 +39,11 @@ test("a table goes through three streams to a table, with a key change, a crash 
   for (const place of [0, 1, 2]) {
     await scene.eventually(async () => {
       const [group] = (await scene.redis.xinfo("GROUPS", `${scene.db}#${place}`)) as string[][];
-      expect([group![1], group!.at(-2), group!.at(-1)]).toEqual([`rowbridge-default-${scene.mirror}`, "lag", "0"]);
+      expect([group![1], group!.at(-2), group!.at(-1)]).toEqual([
+        `rowbridge-default-${scene.mirror}`,
+        "lag",
+        "0",
+      ]);
     });
   }
 });
@@ -42,13 +52,23 @@ test("two workers share the partitions, and one takes all when the other is kill
   const scene = await Scene.open(servers, T);
   const zookeeper = await forThisTest(startZooKeeper());
   const store = `${servers.target.url}/${scene.copyDb}`;
-  const cluster = new Cluster({ zookeeper: zookeeper.address, store, env: { ROWBRIDGE_SESSION_TIMEOUT: "4s" } });
+  const cluster = new Cluster({
+    zookeeper: zookeeper.address,
+    store,
+    env: { ROWBRIDGE_SESSION_TIMEOUT: "4s" },
+  });
   await (await forThisTest(Promise.resolve(cluster))).start({ workers: 2 });
   await cluster.apply(throughStreams(scene, 4, { instances: 2 }));
   const sharedAs = (workers: string) =>
     cluster.waitFor(({ pipelines }) => {
       const lanes = pipelines.find(({ pipeline }) => pipeline === scene.mirror)?.partitions ?? [];
-      return lanes.filter(({ state }) => state === "streaming").map(({ worker }) => worker.at(-1)).sort().join("") === workers;
+      return (
+        lanes
+          .filter(({ state }) => state === "streaming")
+          .map(({ worker }) => worker.at(-1))
+          .sort()
+          .join("") === workers
+      );
     });
   await sharedAs("1122");
   await scene.expectMirrored();

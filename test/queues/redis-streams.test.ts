@@ -225,6 +225,40 @@ describe("streams on Redis", () => {
     }
   });
 
+  test("a stream that went back can't be followed, even once it has grown again", async () => {
+    const [name, { client }] = [newTopic(), setup];
+    await rigOn(setup).send(name, ["a"]);
+    const behind = await client.dumpBuffer(name);
+    await rigOn(setup).send(name, ["lost"]);
+    const feed = await openFeed(setup.server.url, name);
+    const { next } = await drain(feed, await feed.cursorAt({ at: "earliest" }));
+    await client.restore(name, 0, behind, "REPLACE");
+    await client.xadd(name, `${Date.now() + 1000}-0`, "data", "lost");
+    await expect(drain(feed, next)).rejects.toMatchObject(failure("unreadable-log", /went back/));
+  });
+
+  test("the privileges that the manual lists are enough", async () => {
+    const [name, { client, server }] = [newTopic(), setup];
+    const as = async (user: string, ...rules: string[]) => {
+      await client.call(
+        "ACL",
+        "SETUSER",
+        user,
+        "on",
+        ">secret",
+        `~${name}*`,
+        "+@read",
+        "+@connection",
+        ...rules,
+      );
+      return server.url.replace("//", `//${user}:secret@`);
+    };
+    const writer = await as("writer", "~_rowbridge:*", "+@write", "+@scripting");
+    await (await claimed(writer, wanted(name, 1, 1))).publish(["ka", "kb"]);
+    const queue = await openQueue(await as("reader", "%R~_rowbridge:topics", "+xgroup"), [`${name}*`]);
+    expect(await valuesFrom(await queue.feed(), "group")).toEqual(["a", "b"]);
+  });
+
   test("the group's place is before what another consumer left pending", async () => {
     const name = newTopic();
     const ids = await rigOn(setup).send(name, ["a", "b", "c"]);

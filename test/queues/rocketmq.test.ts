@@ -116,14 +116,17 @@ describe("a RocketMQ feed", () => {
 
   test("expired offsets, and offsets past the end, can't be followed", async () => {
     const topic = await newTopic(["a", "b"]);
+    const emptied = await newTopic(["a"]);
     await server.expire();
+    expect(await valuesFrom(await openFeed(server.url, emptied), "earliest")).toEqual([]);
     await send(topic, ["c"]);
     const feed = await openFeed(server.url, topic);
     await expect(drain(feed, "1")).rejects.toMatchObject(
-      failure("unreadable-log", /offset 1 is next.*2 to 2/),
+      failure("unreadable-log", /offset 1 (is next|on have expired)/),
     );
     await expect(drain(feed, "4")).rejects.toMatchObject(failure("unreadable-log", /offset 4 is next/));
-    expect(await valuesFrom(feed, "earliest")).toEqual(["c"]);
+    for (const start of ["earliest", "2001-01-01T00:00:00Z"])
+      expect(await valuesFrom(feed, start)).toEqual(["c"]);
   });
 
   test("a wrong or missing key is a fault to mend, and the secret is not shown", async () => {
@@ -245,5 +248,8 @@ describe("a pipeline from RocketMQ", () => {
     expect((await rowbridge.waitForState(scene.cache, "stopped")).error?.message).toContain(
       "had 4 partitions and now has 6",
     );
+    expect((await rowbridge.command("snapshot", scene.cache)).code).toBe(0);
+    await server.send(topic, canal(scene, 3, "third"), { queue: 2 });
+    await scene.eventually(async () => expect(Object.keys(await scene.cached())).toEqual(["1", "2", "3"]));
   });
 });

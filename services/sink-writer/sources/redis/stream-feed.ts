@@ -81,7 +81,7 @@ export class StreamFeed implements Feed {
 
   async *read(from: string): AsyncIterable<Page> {
     let cursor = this.parse(from);
-    this.holdTo(cursor, (await this.ask()).state);
+    await this.findAgain(cursor);
     await this.joinGroup([]);
     await this.ask(this.moving(isBeforeHole(cursor) ? { id: NO_ID, passed: 0 } : cursor));
     for (let count = FIRST_PAGE, isAtEnd = false; ;) {
@@ -143,13 +143,16 @@ export class StreamFeed implements Feed {
     }
     const id = replyText(group?.get("last-delivered-id")) || NO_ID;
     if (id === NO_ID) return earliest;
-    const isHeld = first !== undefined && !isAfter(first, id);
-    return { ...earliest, id, passed: isHeld ? earliest.passed : Number(group!.get("entries-read")) };
+    if (first !== undefined && !isAfter(first, id)) return this.lastUpTo(id, earliest);
+    return { ...earliest, id, passed: Number(group!.get("entries-read")) };
   }
 
   private async before(id: string, earliest: StreamCursor): Promise<StreamCursor> {
-    if (!isAfter(id, NO_ID)) return earliest;
-    const { reply } = await this.ask(["XREVRANGE", this.key, `(${id}`, "-", "COUNT", "1"]);
+    return isAfter(id, NO_ID) ? this.lastUpTo(`(${id}`, earliest) : earliest;
+  }
+
+  private async lastUpTo(bound: string, earliest: StreamCursor): Promise<StreamCursor> {
+    const { reply } = await this.ask(["XREVRANGE", this.key, bound, "-", "COUNT", "1"]);
     const [entry] = reply as Entry[];
     return entry ? { ...earliest, id: replyText(entry[0]) } : earliest;
   }
@@ -167,6 +170,16 @@ export class StreamFeed implements Feed {
       if (words.includes("answered: UNBLOCKED")) throw new RowbridgeError("unavailable", words);
       throw error;
     }
+  }
+
+  /** A replica that lacked the cursor's entry may have taken over, and been given as many others since. */
+  private async findAgain(cursor: StreamCursor): Promise<void> {
+    const { id } = cursor;
+    const { reply, state } = await this.ask(["XRANGE", this.key, id, id]);
+    this.holdTo(cursor, state);
+    const isDue = state.first !== undefined && !isAfter(state.first, id) && isAfter(id, state.deleted);
+    if (isDue && (reply as Entry[]).length === 0)
+      throw this.unreadable(`it went back, and has lost entry ${id}`);
   }
 
   private holdTo(cursor: StreamCursor, state: StreamState): void {

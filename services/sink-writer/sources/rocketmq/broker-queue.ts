@@ -35,8 +35,16 @@ export class BrokerQueue {
     this.fields = { topic, queueId, consumerGroup: group };
   }
 
+  /** The broker's own figure can lie among messages that have expired: on 4.x, until the next ones do. */
   async lowest(): Promise<number> {
-    return this.offsetIn(await this.link.call(Request.lowestOffset, this.fields), "offset");
+    let from = this.offsetIn(await this.link.call(Request.lowestOffset, this.fields), "offset");
+    for (;;) {
+      const reply = await this.ask(from, 1, false);
+      const [first] = this.messagesIn(reply, from);
+      const next = this.offsetIn(reply, "nextBeginOffset");
+      if (first || next <= from) return first?.offset ?? from;
+      from = next;
+    }
   }
 
   async highest(): Promise<number> {
@@ -54,21 +62,7 @@ export class BrokerQueue {
 
   /** With `hold`, the broker keeps the request for a while if it has nothing to give. */
   async pull(from: number, count: number, hold = false): Promise<Pulled> {
-    const fields = {
-      ...this.fields,
-      queueOffset: `${from}`,
-      maxMsgNums: `${count}`,
-      sysFlag: `${PullFlag.hasSubscription | (hold ? PullFlag.hold : 0)}`,
-      suspendTimeoutMillis: `${HOLD_MS}`,
-      commitOffset: "0",
-      subscription: "*",
-      subVersion: "0",
-      expressionType: "TAG",
-    };
-    const reply = await this.link.call(Request.pull, fields, {
-      expected: [Answer.nothingNew, Answer.passedOver, Answer.outOfRange],
-      heldMs: hold ? HOLD_MS + HOLD_CHECK_MS : 0,
-    });
+    const reply = await this.ask(from, count, hold);
     const [lowest, highest] = [this.offsetIn(reply, "minOffset"), this.offsetIn(reply, "maxOffset")];
     if (from < lowest || from > highest) {
       const held =
@@ -91,6 +85,24 @@ export class BrokerQueue {
   unreadable(cause: string): RowbridgeError {
     return new RowbridgeError("unreadable-log", `${this.place} can't be followed: ${cause}`, {
       remedy: "Have its writer send the tables afresh.",
+    });
+  }
+
+  private ask(from: number, count: number, hold: boolean): Promise<Frame> {
+    const fields = {
+      ...this.fields,
+      queueOffset: `${from}`,
+      maxMsgNums: `${count}`,
+      sysFlag: `${PullFlag.hasSubscription | (hold ? PullFlag.hold : 0)}`,
+      suspendTimeoutMillis: `${HOLD_MS}`,
+      commitOffset: "0",
+      subscription: "*",
+      subVersion: "0",
+      expressionType: "TAG",
+    };
+    return this.link.call(Request.pull, fields, {
+      expected: [Answer.nothingNew, Answer.passedOver, Answer.outOfRange],
+      heldMs: hold ? HOLD_MS + HOLD_CHECK_MS : 0,
     });
   }
 

@@ -79,15 +79,13 @@ class RocketmqQueue implements Queue {
     }
     return [...queueCounts.keys()].sort().flatMap((topic) => {
       const counts = queueCounts.get(topic)!;
-      return [...counts.keys()]
-        .sort()
-        .flatMap((broker) =>
-          Array.from({ length: counts.get(broker)! }, (_, place) => ({
-            topic,
-            id: `${broker}:${place}`,
-            broker,
-          })),
-        );
+      return [...counts.keys()].sort().flatMap((broker) =>
+        Array.from({ length: counts.get(broker)! }, (_, place) => ({
+          topic,
+          id: `${broker}:${place}`,
+          broker,
+        })),
+      );
     });
   }
 
