@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { deflateSync } from "node:zlib";
 import { compressFrameSync } from "lz4-napi";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Request } from "../../services/sink-writer/sources/rocketmq/link.js";
-import { freePort } from "../../tools/servers/process.js";
+import { freePort, holdsPort } from "../../tools/servers/process.js";
 import { BROKER_NAME, startRocketmq, type RocketmqServer } from "../../tools/servers/rocketmq.js";
 import { Rowbridge } from "../support/rowbridge.js";
 import { eventually, proxyTo, Scene, useServers } from "../support/scene.js";
@@ -63,13 +63,12 @@ describe("a RocketMQ feed", () => {
   test.runIf(process.platform === "linux")(
     "the test's server listens on loopback only, its HA port too",
     () => {
-      const own = readdirSync(`/proc/${server.pid}/fd`).map((fd) =>
-        readlinkSync(`/proc/${server.pid}/fd/${fd}`),
-      );
       const listening = readFileSync("/proc/net/tcp", "utf8")
         .split("\n")
         .map((line) => line.trim().split(/ +/))
-        .filter((fields) => fields[3] === "0A" && own.includes(`socket:[${fields[9]}]`));
+        .filter(
+          (fields) => fields[3] === "0A" && holdsPort(server.pid, parseInt(fields[1]!.split(":")[1]!, 16)),
+        );
       expect(listening.map((fields) => fields[1]!.split(":")[0])).toEqual(Array(4).fill("0100007F"));
     },
   );
