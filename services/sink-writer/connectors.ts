@@ -34,6 +34,10 @@ export const connectors: Connectors = {
     else await (kind === "mysql" ? import("./sources/mysql/mysql-source.js") : QUEUES[kind]?.());
   },
 
+  async checkTypes(rules) {
+    return (await import("./formats/reading/rule-types.js")).checkTypes(rules);
+  },
+
   async openQueue(spec, signal) {
     const load = QUEUES[spec.source.kind];
     if (!load) throw invalidField("source.topic", `a ${spec.source.kind} connection has no topics`);

@@ -31,12 +31,19 @@ export function fromFiles(scene: Scene, pipelines: Record<string, FilePipeline>)
     connections: {
       copy: { url: `${scene.servers.target.url}/${scene.copyDb}` },
       redis: { url: scene.servers.redis.url },
-      ...Object.fromEntries(entries.map(([id, { path }]) => [`${id}-file`, { url: pathToFileURL(path).href }])),
+      ...Object.fromEntries(
+        entries.map(([id, { path }]) => [`${id}-file`, { url: pathToFileURL(path).href }]),
+      ),
     },
     pipelines: Object.fromEntries(
       entries.map(([id, { format, zone, rules, on_error, target = "copy" }]) => [
         id,
-        { source: { connection: `${id}-file`, format, zone }, target: { connection: target }, rules, on_error },
+        {
+          source: { connection: `${id}-file`, format, zone },
+          target: { connection: target },
+          rules,
+          on_error,
+        },
       ]),
     ),
   }));

@@ -28,6 +28,9 @@ const WRITE_PARTS: Record<ConnectionKind, readonly string[]> = {
 /** Checks a pipeline by itself, and then against its live servers. Writes nothing. Throws `unavailable`. */
 export async function checkPipeline(spec: LaneSpec, connectors: Connectors): Promise<Finding[]> {
   const findings = checkAlone(spec);
+  const { rules } = spec.pipeline;
+  if (rules.some(({ types }) => types.length > 0))
+    findings.push(...((await connectors.checkTypes?.(rules)) ?? []));
   if (findings.length > 0) return findings;
   const close = new AbortController();
   let side = "source.connection";

@@ -1,5 +1,6 @@
 import type { ConnectionKind, Endpoint } from "../../../lib/connection-url.js";
-import type { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { Finding } from "../../../lib/errors.js";
+import type { Pipeline, Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { End } from "../../../lib/pipelines.js";
 import type { Feed, Partition, Queue, Start } from "./queue.js";
 import type { Source, SourceContext } from "./source.js";
@@ -32,6 +33,8 @@ export function copiesTables({ source, pipeline }: LaneSpec): boolean {
 export interface Connectors {
   /** Only imports the connector's code, ahead of its use. */
   load(end: End, kind: ConnectionKind, pipeline: Pipeline): Promise<void>;
+  /** Finds the entries of the rules' `types` that are not types. */
+  checkTypes?(rules: readonly Rule[]): Promise<Finding[]>;
   openSource(spec: LaneSpec, context: SourceContext): Promise<Source>;
   /** For a pipeline that `isPartitioned`. */
   openQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue>;

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { RowbridgeError } from "../../../lib/errors.js";
 import { ByteWriter } from "../rows/byte-writer.js";
 import { jsonRowEncoder } from "../rows/json-writer.js";
-import type { Change, Row } from "../rows/row.js";
+import { AbsentValue, type Change, type Row, type ValueSink } from "../rows/row.js";
 import { displayName, identityColumns, type TableSchema } from "../rows/schema.js";
 import { readValue, valueText } from "../rows/value.js";
 import type { Unreadable } from "./source.js";
@@ -56,9 +56,19 @@ function describeKey({ table, before, after }: Change): string {
 function toJson(row: Row | undefined, { columns }: TableSchema): string {
   if (!row) return "";
   const out = new ByteWriter();
-  jsonRowEncoder(columns.map(({ name }, place) => ({ name, write: (one, sink) => one.write(place, sink) })))(
-    row,
-    out,
+  const present = columns.flatMap(({ name }, place) =>
+    isAbsent(row, place) ? [] : { name, write: (one: Row, sink: ValueSink) => one.write(place, sink) },
   );
+  jsonRowEncoder(present)(row, out);
   return out.view().toString();
+}
+
+function isAbsent(row: Row, column: number): boolean {
+  try {
+    readValue(row, column);
+    return false;
+  } catch (error) {
+    if (error instanceof AbsentValue) return true;
+    throw error;
+  }
 }

@@ -60,5 +60,7 @@ function withoutRows(message: Fields, type: string): Report[] {
 }
 
 export function ddlReport(truncates: boolean, table: TableName, sql: string): Report {
-  return truncates && table.name ? { kind: "truncate", table } : { kind: "ddl", database: table.database, sql };
+  return truncates && table.name
+    ? { kind: "truncate", table }
+    : { kind: "ddl", database: table.database, sql };
 }

@@ -41,7 +41,8 @@ class PacketReader {
 
   read(bytes: Buffer): Report[] {
     const packet = new Wire(bytes, 0, bytes.length);
-    if (packet.number(PACKET.type) !== HOLDS_MESSAGES) throw unreadable("it is not a packet of Canal's messages");
+    if (packet.number(PACKET.type) !== HOLDS_MESSAGES)
+      throw unreadable("it is not a packet of Canal's messages");
     if ((packet.number(PACKET.compression) ?? 0) > UNCOMPRESSED) throw unreadable("its packet is compressed");
     const body = packet.one(PACKET.body);
     if (!body) throw unreadable("its packet has no body");
@@ -59,7 +60,8 @@ class PacketReader {
     const rows = change.all(ROW_CHANGE.row);
     const kind = KINDS[event];
     if (!kind) {
-      if (event < 1 || event > EVENT.last || rows.length > 0) throw unreadable(`it has an event of the unknown type ${event}`);
+      if (event < 1 || event > EVENT.last || rows.length > 0)
+        throw unreadable(`it has an event of the unknown type ${event}`);
       if (!change.number(ROW_CHANGE.isDdl) && (event === EVENT.query || event > EVENT.lastDdl)) return [];
       const truncates = event === EVENT.truncate;
       const database = (!truncates && change.text(ROW_CHANGE.ddlDatabase)) || table.database;
@@ -79,7 +81,8 @@ class PacketReader {
 
   private declaration(columns: readonly Wire[]): { dialect: Dialect; key: string[] } {
     const all = columns.map(
-      (column) => [column.text(COLUMN.name), column.text(COLUMN.mysqlType), column.number(COLUMN.isKey)] as const,
+      (column) =>
+        [column.text(COLUMN.name), column.text(COLUMN.mysqlType), column.number(COLUMN.isKey)] as const,
     );
     return this.declarations.get(JSON.stringify(all), () => ({
       dialect: canalDialect(new Map(all.map(([name, type]) => [name, type])), this.zone),

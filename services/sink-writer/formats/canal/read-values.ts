@@ -1,7 +1,7 @@
 import type { ColumnType } from "../../rows/schema.js";
 import { instantOf, zoneNamed } from "../../rules/expressions/functions/zones.js";
 import { unreadable, type Cell } from "../reading/fields.js";
-import { parseMysqlType } from "../reading/mysql-type.js";
+import { LACKS_SIZE, parseMysqlType } from "../reading/mysql-type.js";
 import type { Decoder, Dialect } from "../reading/reader.js";
 import { bytesDecoder, plainDecoder, writeText } from "../reading/scalars.js";
 import { temporalDecoder } from "../reading/times.js";
@@ -17,7 +17,7 @@ export function canalDialect(types: ReadonlyMap<string, unknown>, zone: string):
     declared(column) {
       const text = types.get(column);
       // Some producers that imitate Canal leave out the sizes, without which a value may not fit.
-      if (typeof text !== "string" || /^(|varchar|varbinary|decimal|enum|set)$/i.test(text)) return undefined;
+      if (typeof text !== "string" || LACKS_SIZE.test(text)) return undefined;
       return { type: parseMysqlType(text) };
     },
     decoder: (type) => canalDecoder(type, zone),
@@ -56,7 +56,10 @@ const readJson: Decoder = (cell, sink) => {
   // MySQL reads a document of no length as null.
   if (cell.start === cell.end) return sink.json(JSON_NULL, 0, JSON_NULL.length);
   if (cell.bytes[cell.start] === JSON_DIFF) {
-    throw unreadable("it holds a change to a document, and not the document", "Set binlog_row_value_options=''.");
+    throw unreadable(
+      "it holds a change to a document, and not the document",
+      "Set binlog_row_value_options=''.",
+    );
   }
   sink.json(cell.bytes, cell.start, cell.end);
 };

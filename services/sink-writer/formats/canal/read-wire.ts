@@ -55,7 +55,7 @@ export class Wire {
   private get fields(): number[] {
     if (this.lazyFields) return this.lazyFields;
     const fields: number[] = [];
-    for (this.at = this.start; this.at < this.end; ) {
+    for (this.at = this.start; this.at < this.end;) {
       const tag = this.varint();
       if (tag % 8 === VARINT) {
         fields.push(tag, this.varint(), 0);

@@ -1,5 +1,6 @@
 import { hasCode } from "../../../../lib/errors.js";
 import type { ChangeKind } from "../../rows/row.js";
+import type { TableName } from "../../rows/schema.js";
 import { Cell, liesAt, quoted, unreadable, type Fields, type Names } from "../reading/fields.js";
 import { Outline, parseObject, Repeated } from "../reading/json-parser.js";
 import { repeatedIn, type Dialect, type Reader, type Report } from "../reading/reader.js";
@@ -16,7 +17,11 @@ const UNAVAILABLE = "__debezium_unavailable_value";
 /** For text, bytes, and the start of an array or a map. A list of integers holds the text's bytes. */
 const PLACEHOLDERS = {
   text: [UNAVAILABLE, Buffer.from(UNAVAILABLE).toString("base64"), `{"${UNAVAILABLE}":"${UNAVAILABLE}"}`],
-  nested: [`["${UNAVAILABLE}"]`, `{"${UNAVAILABLE}":"${UNAVAILABLE}"}`, JSON.stringify([...Buffer.from(UNAVAILABLE)])],
+  nested: [
+    `["${UNAVAILABLE}"]`,
+    `{"${UNAVAILABLE}":"${UNAVAILABLE}"}`,
+    JSON.stringify([...Buffer.from(UNAVAILABLE)]),
+  ],
 };
 const PLACEHOLDER_BYTES = new Map(
   Object.entries(PLACEHOLDERS).map(([kind, texts]) => [kind, texts.map((text) => Buffer.from(text))]),
@@ -49,7 +54,8 @@ class Dialects {
   }
 }
 
-export function debeziumJsonReader(): Reader {
+/** `onlyTable` is that of a message which names none, as Flink's don't. */
+export function debeziumJsonReader(onlyTable: TableName | undefined): Reader {
   const members = { before: new Outline(), after: new Outline(), source: new Outline() };
   const schema = new Repeated((value) => new Dialects(asField(value)));
   const outline = new Outline({ ...members, schema, payload: new Outline(members) });
@@ -62,14 +68,17 @@ export function debeziumJsonReader(): Reader {
     if (!message) return [];
     const op = message.text("op");
     if (op === undefined && !isNotice(message)) {
-      throw unreadable('it has no "op"', "Rowbridge reads Debezium's whole envelope; remove any transform that flattens it.");
+      throw unreadable(
+        'it has no "op"',
+        "Rowbridge reads Debezium's whole envelope; remove any transform that flattens it.",
+      );
     }
     if (op === undefined || op === "m") return [];
     const source = message.object("source");
-    if (!source) throw unreadable('it has no "source"');
-    const connector = source.text("connector") ?? "";
-    const database = source.requiredText(isMysqlConnector(connector) ? "db" : "schema");
-    const table = { database, name: source.requiredText("table") };
+    const connector = source?.text("connector") ?? "";
+    const table = source ? tableOf(source, connector) : onlyTable;
+    if (!table)
+      throw unreadable('it has no "source" to name its table', 'Name just one table in the rules\' "from".');
     if (op === "t") return [{ kind: "truncate", table }];
     const kind = KINDS.get(op);
     if (!kind) throw unreadable(`its "op" is ${quoted(op)}, which is not one of Debezium's`);
@@ -83,7 +92,7 @@ export function debeziumJsonReader(): Reader {
       {
         kind,
         table,
-        time: source.number("ts_ms") ?? message.number("ts_ms"),
+        time: source?.number("ts_ms") ?? message.number("ts_ms"),
         dialect: (repeatedIn<Dialects>(whole, "schema") ?? schemaless).of(connector),
         key: keyFields && keys.namesOf(keyFields),
         before: before ?? (kind === "delete" ? keyFields : undefined),
@@ -110,9 +119,18 @@ class KeyReader {
   }
 
   namesOf({ names }: Fields): string[] {
-    if (!this.names.has(names)) this.names.set(names, [...names.places.keys()].filter((name) => name !== ROUTING_FIELD));
+    if (!this.names.has(names))
+      this.names.set(
+        names,
+        [...names.places.keys()].filter((name) => name !== ROUTING_FIELD),
+      );
     return this.names.get(names)!;
   }
+}
+
+function tableOf(source: Fields, connector: string): TableName {
+  const database = source.requiredText(isMysqlConnector(connector) ? "db" : "schema");
+  return { database, name: source.requiredText("table") };
 }
 
 function unwrapped(whole: Fields): Fields | undefined {
@@ -130,12 +148,16 @@ function isNotice(message: Fields): boolean {
 function fieldsOf(struct: Field | undefined): Map<string, Field> {
   if (!struct) return new Map();
   if (!Array.isArray(struct.fields)) throw unreadable('its schema has a struct with no "fields"');
-  return new Map(struct.fields.map(asField).flatMap((one) => (typeof one.field === "string" ? [[one.field, one]] : [])));
+  return new Map(
+    struct.fields.map(asField).flatMap((one) => (typeof one.field === "string" ? [[one.field, one]] : [])),
+  );
 }
 
 function isPlaceholder({ kind, bytes, start, end }: Cell): boolean {
   if (end - start < UNAVAILABLE.length) return false;
-  return !!PLACEHOLDER_BYTES.get(kind)?.some((one) => one.length === end - start && liesAt(one, bytes, start));
+  return !!PLACEHOLDER_BYTES.get(kind)?.some(
+    (one) => one.length === end - start && liesAt(one, bytes, start),
+  );
 }
 
 /** A real row that looks so is only taken as less well known than it is. */

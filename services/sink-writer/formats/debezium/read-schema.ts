@@ -6,20 +6,30 @@ import { Decimal } from "../../rows/value.js";
 import { Cell, quoted, unreadable } from "../reading/fields.js";
 import { parseItems } from "../reading/json-parser.js";
 import { parseMysqlType, UNICODE } from "../reading/mysql-type.js";
-import type { Decoder } from "../reading/reader.js";
-import { base64Of, bytesDecoder, decimalDecoder, plainDecoder, readText, rescaled } from "../reading/scalars.js";
+import type { Declared, Decoder } from "../reading/reader.js";
+import {
+  base64Of,
+  bytesDecoder,
+  decimalDecoder,
+  plainDecoder,
+  readText,
+  rescaled,
+} from "../reading/scalars.js";
 import { writeDecimal, writeJson, writeText } from "../reading/scalars.js";
 import { schemalessDecoder } from "./read-schemaless.js";
-import { countedTimeDecoder, DAYS, MAX_SCALE, MICROS, MILLIS, nanosDecoder, readBits } from "./read-values.js";
+import {
+  countedTimeDecoder,
+  DAYS,
+  MAX_SCALE,
+  MICROS,
+  MILLIS,
+  nanosDecoder,
+  readBits,
+} from "./read-values.js";
 import { readGeometry, unscaled, variableDecimalDecoder } from "./read-values.js";
 
 /** A field of a Kafka Connect schema, as far as it has been checked. */
 export type Field = Readonly<Record<string, unknown>>;
-
-export interface Typed {
-  readonly type: ColumnType;
-  readonly decode: Decoder;
-}
 
 const LONGEST = { storage: "large", length: 2 ** 32 - 1 } as const;
 const TEXT: ColumnType = { kind: "text", ...LONGEST, ...UNICODE };
@@ -29,7 +39,7 @@ const WIDEST_DECIMAL = { kind: "decimal", precision: 65, scale: 30 } as const;
 const LONGEST_VARCHAR = 4000;
 const SOURCE_COLUMN = "__debezium.source.column";
 
-const plain = (type: ColumnType): Typed => ({ type, decode: plainDecoder(type) });
+const plain = (type: ColumnType): Declared => ({ type, decode: plainDecoder(type) });
 const integer = (bits: 8 | 16 | 32 | 64): ColumnType => ({ kind: "integer", bits, unsigned: false });
 
 const PRIMITIVES = new Map<unknown, ColumnType>([
@@ -63,15 +73,17 @@ const TIMES = new Map<string, [ColumnType, bigint]>([
 ]);
 
 /** `connector` is as the message's `source` names it. */
-export function typedField(field: Field, connector: string): Typed {
+export function typedField(field: Field, connector: string): Declared {
   const primitive = PRIMITIVES.get(field.type);
-  if (!primitive) throw unreadable(`its schema gives the unknown type ${quoted(JSON.stringify(field.type) ?? "")}`);
+  if (!primitive)
+    throw unreadable(`its schema gives the unknown type ${quoted(JSON.stringify(field.type) ?? "")}`);
   const isMysql = isMysqlConnector(connector);
   const original = sourceType(field, isMysql);
   const name = typeof field.name === "string" ? field.name : "";
   const logical = /^(?:io\.debezium|org\.apache\.kafka\.connect)\..*\.(\w+)$/.exec(name)?.[1] ?? "";
   // SQL Server's DATETIMEOFFSET has seven digits.
-  if (logical === "ZonedTimestamp" && connector === "sqlserver") return plain({ ...NANOS_TEXT, length: 35 } as ColumnType);
+  if (logical === "ZonedTimestamp" && connector === "sqlserver")
+    return plain({ ...NANOS_TEXT, length: 35 } as ColumnType);
   const time = TIMES.get(logical);
   if (time) {
     const type = original?.kind === time[0].kind ? original : time[0];
@@ -99,12 +111,13 @@ export function typedField(field: Field, connector: string): Typed {
     case "Point":
     case "Geometry":
     case "Geography": {
-      const shape = original?.kind === "geometry" ? original.shape : logical === "Point" ? "point" : "geometry";
+      const shape =
+        original?.kind === "geometry" ? original.shape : logical === "Point" ? "point" : "geometry";
       return { type: { kind: "geometry", shape }, decode: readGeometry };
     }
     default:
       if (field.type === "array") return arrayField(typedField(asField(field.items), connector));
-      return (original && refined(primitive, original, isMysql)) ?? plain(primitive);
+      return (original && refined(primitive, original, isMysql)) ?? { type: primitive, isLoose: true };
   }
 }
 
@@ -124,7 +137,9 @@ function parameter({ parameters }: Field, name: string): string | undefined {
 
 /** What `column.propagate.source.type` tells. Another database's names are taken only where they mean the same. */
 function sourceType(field: Field, isMysql: boolean): ColumnType | undefined {
-  const [type, length, scale] = ["type", "length", "scale"].map((part) => parameter(field, `${SOURCE_COLUMN}.${part}`));
+  const [type, length, scale] = ["type", "length", "scale"].map((part) =>
+    parameter(field, `${SOURCE_COLUMN}.${part}`),
+  );
   if (!type) return undefined;
   const [name = "", ...signs] = type.split(" ");
   const isDecimal = /^(decimal|numeric)$/i.test(name);
@@ -135,14 +150,16 @@ function sourceType(field: Field, isMysql: boolean): ColumnType | undefined {
   const size = takesLength && length ? `(${length}${isDecimal && scale ? `,${scale}` : ""})` : "";
   try {
     // Only MySQL's CHAR drops the spaces that pad it.
-    return parseMysqlType(`${!isMysql && /^n?char$/i.test(name) ? "varchar" : name}${size} ${signs.join(" ")}`);
+    return parseMysqlType(
+      `${!isMysql && /^n?char$/i.test(name) ? "varchar" : name}${size} ${signs.join(" ")}`,
+    );
   } catch (error) {
     if (hasCode(error, "invalid-input")) return undefined;
     throw error;
   }
 }
 
-function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean): Typed | undefined {
+function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean): Declared | undefined {
   if (original.kind === "decimal" && primitive.kind === "text") return plain(original);
   if (original.kind === "bit" && primitive.kind === "boolean") return bitsField(1);
   const isText = primitive.kind === "text" && /^(date|time|datetime|timestamp|integer)$/.test(original.kind);
@@ -151,9 +168,10 @@ function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean):
   return { type: original, decode: schemalessDecoder(original, isMysql) };
 }
 
-function decimalField(field: Field, original: ColumnType | undefined): Typed {
+function decimalField(field: Field, original: ColumnType | undefined): Declared {
   const own = Number(parameter(field, "scale"));
-  if (!Number.isInteger(own) || Math.abs(own) > MAX_SCALE) throw unreadable("its schema gives a decimal no scale");
+  if (!Number.isInteger(own) || Math.abs(own) > MAX_SCALE)
+    throw unreadable("its schema gives a decimal no scale");
   if (original?.kind === "integer") return { type: original, decode: schemalessDecoder(original, true) };
   const scale = Math.max(0, own);
   const declared = Math.trunc(Number(parameter(field, "connect.decimal.precision")));
@@ -168,33 +186,35 @@ function decimalField(field: Field, original: ColumnType | undefined): Typed {
   const fromNumber = decimalDecoder(scale);
   return {
     type: { kind: "decimal", precision, scale },
-    decode: (cell, sink) => (cell.kind === "number" ? fromNumber(cell, sink) : writeDecimal(numberOf(cell), sink)),
+    decode: (cell, sink) =>
+      cell.kind === "number" ? fromNumber(cell, sink) : writeDecimal(numberOf(cell), sink),
   };
 }
 
-function bitsField(bits: number): Typed {
-  if (Number.isInteger(bits) && bits >= 1 && bits <= 64) return { type: { kind: "bit", bits }, decode: readBits };
+function bitsField(bits: number): Declared {
+  if (Number.isInteger(bits) && bits >= 1 && bits <= 64)
+    return { type: { kind: "bit", bits }, decode: readBits };
   return { type: BYTES, decode: bytesDecoder(BYTES, (cell) => base64Of(cell).reverse()) };
 }
 
-function labelledField(kind: "enum" | "set", allowed: string | undefined): Typed {
+function labelledField(kind: "enum" | "set", allowed: string | undefined): Declared {
   if (!allowed) return plain(TEXT);
   const labels = allowed.split(/(?<!\\),/).map((label) => label.replaceAll("\\,", ","));
   return plain({ kind, labels, ...UNICODE });
 }
 
 /** A JSON list, whose items are as they would be in a row's document. */
-function arrayField(item: Typed): Typed {
+function arrayField(item: Declared): Declared {
   const cell = new Cell();
-  const column = { id: 1, name: "", type: item.type, nullable: true, origin: 0 };
-  const encode = jsonRowEncoder([{ ...column, write: (row, sink) => row.write(0, sink) }]);
+  const decodeItem = item.decode ?? plainDecoder(item.type);
+  const encode = jsonRowEncoder([{ name: "", write: (row, sink) => row.write(0, sink) }]);
   const decode: Decoder = (list, sink) => {
     if (list.kind !== "nested") throw list.isNot("a list");
     const items = parseItems(list.bytes.subarray(list.start, list.end));
     const texts = Array.from({ length: items.cells.length / 3 }, (_, place) => {
       if (items.load(place, cell).kind === "null") return "null";
       const out = new ByteWriter(64);
-      encode({ write: (_column, into) => item.decode(cell, into) }, out);
+      encode({ write: (_column, into) => decodeItem(cell, into) }, out);
       return out.view().toString().slice('{"":'.length, -1);
     });
     writeJson(`[${texts.join()}]`, sink);

@@ -2,9 +2,24 @@ import type { ColumnType } from "../../rows/schema.js";
 import { Decimal } from "../../rows/value.js";
 import { quoted, unreadable } from "../reading/fields.js";
 import type { Decoder } from "../reading/reader.js";
-import { base64Of, decimalDecoder, integerOf, isBase64, plainDecoder, readInteger } from "../reading/scalars.js";
+import {
+  base64Of,
+  decimalDecoder,
+  integerOf,
+  isBase64,
+  plainDecoder,
+  readInteger,
+} from "../reading/scalars.js";
 import { readText, writeDecimal, writeInteger } from "../reading/scalars.js";
-import { countedTimeDecoder, DAYS, MICROS, MILLIS, readBits, readGeometry, readVector } from "./read-values.js";
+import {
+  countedTimeDecoder,
+  DAYS,
+  MICROS,
+  MILLIS,
+  readBits,
+  readGeometry,
+  readVector,
+} from "./read-values.js";
 import { unscaled, variableDecimalDecoder } from "./read-values.js";
 
 const MINUS = 0x2d;
@@ -44,7 +59,8 @@ export function schemalessDecoder(type: ColumnType, isMysql: boolean): Decoder {
 
 /** By default the connector lets a value from 2^63 wrap round. Base64 that is all digits would be negative. */
 const readUnsigned: Decoder = (cell, sink) => {
-  if (cell.kind === "text" && !DIGITS.test(cell.toString())) return writeInteger(unscaled(base64Of(cell)), sink);
+  if (cell.kind === "text" && !DIGITS.test(cell.toString()))
+    return writeInteger(unscaled(base64Of(cell)), sink);
   if (cell.bytes[cell.start] === MINUS) return writeInteger(BigInt.asUintN(64, integerOf(cell)), sink);
   readInteger(cell, sink);
 };
@@ -59,7 +75,13 @@ function anyDecimalDecoder(precision: number, scale: number): Decoder {
     if (cell.kind !== "text") return plain(cell, sink);
     const text = cell.toString();
     const units = text !== "" && isBase64(text) ? unscaled(Buffer.from(text, "base64")) : undefined;
-    if (units === undefined || scale > 0 || !DIGITS.test(text) || text.startsWith("0") || text.length > precision) {
+    if (
+      units === undefined ||
+      scale > 0 ||
+      !DIGITS.test(text) ||
+      text.startsWith("0") ||
+      text.length > precision
+    ) {
       wasText = units === undefined;
     } else if (String(-units).length > precision) {
       wasText = true;

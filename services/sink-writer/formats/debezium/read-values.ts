@@ -19,7 +19,8 @@ const HAS_SRID = 0x20000000;
 
 /** Big-endian two's complement. */
 export function unscaled(bytes: Buffer): bigint {
-  if (bytes.length === 0 || bytes.length > MAX_DECIMAL_BYTES) throw unreadable(`a decimal has ${bytes.length} bytes`);
+  if (bytes.length === 0 || bytes.length > MAX_DECIMAL_BYTES)
+    throw unreadable(`a decimal has ${bytes.length} bytes`);
   return BigInt.asIntN(8 * bytes.length, BigInt(`0x${bytes.toString("hex")}`));
 }
 
@@ -73,7 +74,15 @@ function fieldsOf(micros: bigint, kind: TemporalFields["kind"], cell: Cell): Tem
   const length = micros < 0n ? -micros : micros;
   if (length >= MAX_TIME_MICROS) throw cell.isNot("a time of less than 839 hours");
   const clock = fieldsAt(length % DAY, "datetime", 6);
-  return { ...clock, kind, negative: micros < 0n, hour: Number(length / 3600_000_000n), year: 0, month: 0, day: 0 };
+  return {
+    ...clock,
+    kind,
+    negative: micros < 0n,
+    hour: Number(length / 3600_000_000n),
+    year: 0,
+    month: 0,
+    day: 0,
+  };
 }
 
 /** Gives MySQL's form: the SRID, and then WKB. */

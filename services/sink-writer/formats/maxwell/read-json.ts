@@ -3,7 +3,8 @@ import type { ColumnType } from "../../rows/schema.js";
 import { quoted, unreadable } from "../reading/fields.js";
 import { Outline, parseObject } from "../reading/json-parser.js";
 import { keyNames, repeatedIn, type Decoder, type Dialect, type Reader } from "../reading/reader.js";
-import { plainDecoder, readText, writeJson, writeText } from "../reading/scalars.js";
+import { bytesDecoder, plainDecoder, readText, writeJson, writeText } from "../reading/scalars.js";
+import { geometryOf } from "./read-geometry.js";
 
 const KINDS = new Map<string, ChangeKind>([
   ["insert", "insert"],
@@ -38,7 +39,9 @@ export function maxwellJsonReader(): Reader {
     const key = repeatedIn<string[]>(message, "primary_key_columns");
     const before = kind === "delete" ? row : kind === "update" ? message.object("old") : undefined;
     const after = kind === "delete" ? undefined : row;
-    return [{ kind, table, time: seconds && seconds * 1000, dialect, key, before, after, isSparse: !!before }];
+    return [
+      { kind, table, time: seconds && seconds * 1000, dialect, key, before, after, isSparse: !!before },
+    ];
   };
 }
 
@@ -59,9 +62,7 @@ function decoder(type: ColumnType): Decoder {
           ? writeJson(JSON.stringify(cell.toString()), sink)
           : sink.json(cell.bytes, cell.start, cell.end);
     case "geometry":
-      return () => {
-        throw unreadable("Maxwell writes a geometry as text", 'Give the column a text type in the rule\'s "types".');
-      };
+      return bytesDecoder(type, geometryOf);
     default:
       return plainDecoder(type);
   }

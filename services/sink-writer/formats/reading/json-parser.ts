@@ -118,7 +118,11 @@ class Parser {
       this.pass(QUOTE);
       const { at } = this;
       const { likely } = fields.names;
-      if (likely && this.bytes[at + likely.written.length] === QUOTE && liesAt(likely.written, this.bytes, at)) {
+      if (
+        likely &&
+        this.bytes[at + likely.written.length] === QUOTE &&
+        liesAt(likely.written, this.bytes, at)
+      ) {
         fields.names = likely;
         this.at += likely.written.length + 1;
       } else {
@@ -146,7 +150,8 @@ class Parser {
 
   private inner(member: Outline | Repeated<object> | undefined): unknown {
     const { bytes, at } = this;
-    if (member instanceof Outline) return bytes[at] === OPEN_OBJECT ? this.object(member) : this.objects(member);
+    if (member instanceof Outline)
+      return bytes[at] === OPEN_OBJECT ? this.object(member) : this.objects(member);
     const known = member?.find(bytes, at);
     if (known) {
       this.at += known.bytes.length;

@@ -7,12 +7,20 @@ import { Repeated } from "./json-parser.js";
 /** Takes any cell but a null. Throws `bad-row`. */
 export type Decoder = (cell: Cell, sink: ValueSink) => void;
 
+export interface Declared {
+  readonly type: ColumnType;
+  /** Default: the dialect's decoder for the type. */
+  readonly decode?: Decoder;
+  /** Many types travel as this one, so the rule's `types` may say which it is. */
+  readonly isLoose?: boolean;
+}
+
 /** How one producer writes values. The same producer and types always give the same object. */
 export interface Dialect {
   /** The columns that the message declares. */
   readonly columns: readonly string[];
   /** Asked only for selected tables. Nothing for a column that the message gives no type. */
-  declared(column: string): { readonly type: ColumnType; readonly decode?: Decoder } | undefined;
+  declared(column: string): Declared | undefined;
   decoder(type: ColumnType): Decoder;
   /** Whether the cell stands for a value that the producer did not have. */
   isPlaceholder?(cell: Cell): boolean;

@@ -11,7 +11,12 @@ const COLON = 0x3a;
 const LETTER_T = 0x54;
 const LETTER_Z = 0x5a;
 const MAX_HOURS = 838;
-const EXPECTED = { date: "a date", time: "a time", datetime: "a date and time", timestamp: "a date and time" };
+const EXPECTED = {
+  date: "a date",
+  time: "a time",
+  datetime: "a date and time",
+  timestamp: "a date and time",
+};
 
 /** From microseconds on a zone's clock to those since the epoch. */
 export type ToInstant = (wall: bigint) => bigint;

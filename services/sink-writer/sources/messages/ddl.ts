@@ -23,7 +23,9 @@ export function outcomesOf(
   return tracker.apply({ ...statement, ...context }).flatMap((effect): Outcome[] => {
     switch (effect.kind) {
       case "created":
-        return [{ kind: "created", definition: { table: asInMessages(effect.table), omitted: [], untyped: [] } }];
+        return [
+          { kind: "created", definition: { table: asInMessages(effect.table), omitted: [], untyped: [] } },
+        ];
       case "altered": {
         const earlier = definitions.get(tableId(effect.table))!;
         return [{ kind: "altered", definition: altered(earlier, asInMessages(effect.table), isOrdered) }];

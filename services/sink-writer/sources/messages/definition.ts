@@ -70,7 +70,10 @@ export async function define(evidence: Evidence): Promise<Definition> {
     if (place !== undefined) neighbour = columns[place] = column;
     else added.set(neighbour, [...(added.get(neighbour) ?? []), column]);
   }
-  const all = [undefined, ...columns].flatMap((column) => [...(column ? [column] : []), ...(added.get(column) ?? [])]);
+  const all = [undefined, ...columns].flatMap((column) => [
+    ...(column ? [column] : []),
+    ...(added.get(column) ?? []),
+  ]);
   const gone = new Set([...(earlier?.omitted ?? []), ...columns.map(({ name }) => name)]);
   const table = { ...tableName, columns: all, indexes: primaryKey(key, all), encoding: UNICODE };
   return { table, omitted: [...gone].filter((name) => !present.has(folded(name))).sort(), untyped };
@@ -86,14 +89,14 @@ function folded(name: string): string {
 }
 
 async function typeOf(name: string, evidence: Evidence): Promise<ColumnType | undefined> {
+  const assigned = evidence.rules.flatMap(({ types }) => types[findColumn(types, name)] ?? [])[0];
   try {
     const declared = evidence.dialect?.declared(name);
-    if (declared) return declared.type;
+    if (declared && !(declared.isLoose && assigned)) return declared.type;
   } catch (error) {
     if (!hasCode(error, "invalid-input") && !hasCode(error, "bad-row")) throw error;
     throw unreadable(`${displayName(evidence.name)}, column ${quoted(name)}: ${error.message}`, error.remedy);
   }
-  const assigned = evidence.rules.flatMap(({ types }) => types[findColumn(types, name)] ?? [])[0];
   if (assigned) return parseMysqlType(assigned.value);
   const types = (await evidence.known(name))?.types;
   return types?.get(name) ?? [...(types ?? [])].find(([own]) => folded(own) === folded(name))?.[1];
@@ -104,7 +107,9 @@ async function keyOf(evidence: Evidence): Promise<readonly string[]> {
   const present = new Set(names.map(folded));
   const isWhole = (candidate: readonly (string | undefined)[]): candidate is string[] =>
     candidate.length > 0 && candidate.every((name) => name !== undefined && present.has(folded(name)));
-  const stored = earlier ? identityColumns(earlier.table).map((place) => earlier.table.columns[place]!.name) : [];
+  const stored = earlier
+    ? identityColumns(earlier.table).map((place) => earlier.table.columns[place]!.name)
+    : [];
   if (key?.length) return checked([...new Set(key)], present, evidence.name);
   const ofRule = rules.map((rule) => rule.key.map((name) => sourceNameOf(rule, name))).find(isWhole);
   if (ofRule) return ofRule;
@@ -128,7 +133,11 @@ function indexable(type: ColumnType, parts: number): ColumnType {
 }
 
 function lacksType(table: TableName, column: string): RowbridgeError {
-  return new RowbridgeError("misconfigured", `${displayName(table)} has a column ${quoted(column)} with no type`, {
-    remedy: `Give its type in the rule's "types", add it to the target's table, or list it in "exclude".`,
-  });
+  return new RowbridgeError(
+    "misconfigured",
+    `${displayName(table)} has a column ${quoted(column)} with no type`,
+    {
+      remedy: `Give its type in the rule's "types", add it to the target's table, or list it in "exclude".`,
+    },
+  );
 }

@@ -11,6 +11,7 @@ import type { Feed, Message, Page } from "../../lane/queue.js";
 const BOM = Buffer.from("\ufeff");
 const CHUNK_BYTES = 256 << 10;
 const NEWLINE = 0x0a;
+const RETURN = 0x0d;
 /** Marks a file as gzipped, or as UTF-16. No message starts so. */
 const FOREIGN_STARTS = new Map([
   ["1f8b", "it is gzipped, so its name must end in .gz"],
@@ -86,15 +87,21 @@ class FileFeed implements Feed {
     let open: Buffer[] = [];
     let openBytes = 0;
     const close = (lines: Line[]): Line[] => {
-      const bytes = trimmed(open.length === 1 ? open[0]! : Buffer.concat(open));
-      if (bytes.length > 0) lines.push({ number, bytes });
+      let rest = trimmed(open.length === 1 ? open[0]! : Buffer.concat(open));
+      do {
+        // A lone CR ends a line too.
+        const found = openBytes > MAX_MESSAGE_BYTES ? -1 : rest.indexOf(RETURN);
+        const bytes = found < 0 ? rest : trimmed(rest.subarray(0, found));
+        if (bytes.length > 0) lines.push({ number, bytes });
+        rest = rest.subarray(found < 0 ? rest.length : found + 1);
+        number++;
+      } while (rest.length > 0);
       [open, openBytes] = [[], 0];
-      number++;
       return lines;
     };
     for await (const chunk of this.chunks()) {
       const lines: Line[] = [];
-      for (let start = 0; start < chunk.length; ) {
+      for (let start = 0; start < chunk.length;) {
         const found = chunk.indexOf(NEWLINE, start);
         const end = found < 0 ? chunk.length : found;
         // What is kept of a line that is too long is enough to have it refused.
@@ -150,7 +157,7 @@ class FileMessage implements Message {
 
 /** Files that were joined may have a BOM on any line. */
 function trimmed(line: Buffer): Buffer {
-  const isSpace = (byte: number | undefined): boolean => byte === 0x20 || byte === 0x0d || byte === 0x09;
+  const isSpace = (byte: number | undefined): boolean => byte === 0x20 || byte === RETURN || byte === 0x09;
   let start = line[0] === BOM[0] && line.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0;
   let end = line.length;
   while (isSpace(line[start])) start++;

@@ -24,7 +24,9 @@ export class Layout {
     readonly dialect: Dialect,
     readonly key: RowReport["key"],
   ) {
-    this.decoders = table.columns.map(({ name, type }) => dialect.declared(name)?.decode ?? dialect.decoder(type));
+    this.decoders = table.columns.map(
+      ({ name, type }) => dialect.declared(name)?.decode ?? dialect.decoder(type),
+    );
     this.identity = identityColumns(table);
     this.identityNames = this.identity.map((column) => table.columns[column]!.name);
   }
@@ -38,7 +40,8 @@ export class Layout {
     const { table, identity } = this;
     const { kind, time } = report;
     const after = report.after && this.read(report.after, false);
-    const isPadded = !!report.before && identity.length > 0 && !!report.isPadded?.(report.before, this.identityNames);
+    const isPadded =
+      !!report.before && identity.length > 0 && !!report.isPadded?.(report.before, this.identityNames);
     let before = report.before && this.read(report.before, isPadded);
     if (kind === "update") before = this.completed(before, after!, report);
     const identified = after ?? before!;

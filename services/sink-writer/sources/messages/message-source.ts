@@ -88,7 +88,9 @@ class MessageSource implements Source<string> {
   }
 
   describe(position: string): string {
-    return position && `${this.feed.place} at ${(JSON.parse(position) as Partial<Position>).cursor ?? position}`;
+    return (
+      position && `${this.feed.place} at ${(JSON.parse(position) as Partial<Position>).cursor ?? position}`
+    );
   }
 
   acknowledge(position: string): void {
@@ -139,7 +141,8 @@ class MessageSource implements Source<string> {
     const { value, fault } = message;
     if (fault) throw unreadable(fault);
     if (!value?.length) return [];
-    if (value.length > MAX_MESSAGE_BYTES) throw unreadable(`it is larger than ${MAX_MESSAGE_BYTES >> 20} MiB`);
+    if (value.length > MAX_MESSAGE_BYTES)
+      throw unreadable(`it is larger than ${MAX_MESSAGE_BYTES >> 20} MiB`);
     return this.reader(value, message);
   }
 
@@ -154,12 +157,19 @@ class MessageSource implements Source<string> {
   }
 
   private placed(message: Message, error: unknown): unknown {
-    if (!(error instanceof RowbridgeError) || error.code === "unavailable" || error.findings.length > 0) return error;
+    if (!(error instanceof RowbridgeError) || error.code === "unavailable" || error.findings.length > 0)
+      return error;
     const isBad = error.code === "bad-row";
-    return new RowbridgeError(error.code, `${this.placeOf(message)}${isBad ? " can't be read" : ""}: ${error.message}`, {
-      remedy: error.remedy ?? (isBad ? "Check `source.format`, the column's type, and what wrote the message." : undefined),
-      cause: error,
-    });
+    return new RowbridgeError(
+      error.code,
+      `${this.placeOf(message)}${isBad ? " can't be read" : ""}: ${error.message}`,
+      {
+        remedy:
+          error.remedy ??
+          (isBad ? "Check `source.format`, the column's type, and what wrote the message." : undefined),
+        cause: error,
+      },
+    );
   }
 
   private placeOf(message: Message): string {

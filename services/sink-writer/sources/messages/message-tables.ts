@@ -71,7 +71,10 @@ export class MessageTables {
       this.slotCount = 0;
     }
     slot = { rules: this.selections.filter(({ selection }) => selection.has(table)).map(({ rule }) => rule) };
-    this.slots.set(table.database, (this.slots.get(table.database) ?? new Map<string, Slot>()).set(table.name, slot));
+    this.slots.set(
+      table.database,
+      (this.slots.get(table.database) ?? new Map<string, Slot>()).set(table.name, slot),
+    );
     return slot;
   }
 
@@ -87,7 +90,13 @@ export class MessageTables {
     const others = after ? [] : earlier ? namesOf(earlier) : [...dialect.columns, ...typedNames(slot.rules)];
     const folded = new Set(own.map((name) => name.toLowerCase()));
     const lacking = others.filter((name) => folded.size < folded.add(name.toLowerCase()).size);
-    const definition = await define({ ...this.evidence(table), earlier, names: [...own, ...lacking], dialect, key });
+    const definition = await define({
+      ...this.evidence(table),
+      earlier,
+      names: [...own, ...lacking],
+      dialect,
+      key,
+    });
     const isSame = isDeepStrictEqual(definition, earlier);
     const schema = isSame ? this.given.get(id)! : presentTable(definition);
     const { layout: old } = slot;
@@ -106,7 +115,9 @@ export class MessageTables {
   follow(report: Exclude<Report, RowReport>, isOrdered: boolean): TableChanges {
     const changes = noChanges();
     const outcomes: Outcome[] =
-      report.kind === "ddl" ? outcomesOf(report, this.definitions, isOrdered) : [{ kind: "emptied", table: report.table }];
+      report.kind === "ddl"
+        ? outcomesOf(report, this.definitions, isOrdered)
+        : [{ kind: "emptied", table: report.table }];
     for (const outcome of outcomes) {
       const table = "table" in outcome ? outcome.table : outcome.definition.table;
       const slot = this.slotOf(table);
@@ -130,7 +141,12 @@ export class MessageTables {
     return changes;
   }
 
-  private put(kind: TableEvent["kind"], definition: Definition, changes: TableChanges, table = presentTable(definition)): void {
+  private put(
+    kind: TableEvent["kind"],
+    definition: Definition,
+    changes: TableChanges,
+    table = presentTable(definition),
+  ): void {
     const id = tableId(table);
     this.definitions.set(id, definition);
     this.given.set(id, table);
@@ -152,7 +168,8 @@ export class MessageTables {
     const slot = this.slotOf(table);
     let hasAsked = false;
     const known = async (wanted?: string): Promise<KnownColumns | undefined> => {
-      if (hasAsked || (slot.known && (wanted === undefined || slot.known.types.has(wanted)))) return slot.known;
+      if (hasAsked || (slot.known && (wanted === undefined || slot.known.types.has(wanted))))
+        return slot.known;
       hasAsked = true;
       return (slot.known = await this.knownColumns?.(table));
     };
@@ -173,10 +190,14 @@ function namesOf(definition: Definition): string[] {
 }
 
 function unordered(table: TableName, kind: Outcome["kind"]): RowbridgeError {
-  const what = kind === "emptied" ? "was truncated" : kind === "created" ? "was created again" : "lost rows by DDL";
+  const what =
+    kind === "emptied" ? "was truncated" : kind === "created" ? "was created again" : "lost rows by DDL";
   return new RowbridgeError(
     "unreadable-log",
     `${displayName(table)} ${what}, and nothing tells which rows of the other partitions came before that`,
-    { remedy: "Set `on_truncate: ignore` and remove the old rows yourself, or set `source.start` to a later time." },
+    {
+      remedy:
+        "Set `on_truncate: ignore` and remove the old rows yourself, or set `source.start` to a later time.",
+    },
   );
 }

@@ -13,7 +13,10 @@ export interface Position {
 export function parsePosition(text: string): Position {
   const position = JSON.parse(text) as Partial<Position>;
   if (typeof position.cursor === "string") return position as Position;
-  throw new RowbridgeError("unreadable-log", "the checkpoint is that of a database's log, and not of messages");
+  throw new RowbridgeError(
+    "unreadable-log",
+    "the checkpoint is that of a database's log, and not of messages",
+  );
 }
 
 export function positionIn(message: Message, done: number): Position {
