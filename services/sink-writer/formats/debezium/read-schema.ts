@@ -116,6 +116,8 @@ export function typedField(field: Field, connector: string): Declared {
       return { type: { kind: "geometry", shape }, decode: readGeometry };
     }
     default:
+      if (original?.kind === "vector" && field.type === "array") return { type: original };
+      if (original?.kind === "bit" && field.type === "boolean") return { type: original };
       if (field.type === "array") return arrayField(typedField(asField(field.items), connector));
       return (original && refined(primitive, original, isMysql)) ?? { type: primitive, isLoose: true };
   }
@@ -146,7 +148,7 @@ function sourceType(field: Field, isMysql: boolean): ColumnType | undefined {
   const isSized = isDecimal || /^(n?(var)?char|(var)?binary)$/i.test(name);
   if (isSized ? !length || (!isMysql && Number(length) > LONGEST_VARCHAR) : !isMysql) return undefined;
   if (isDecimal && !isMysql && (!scale || length === "0")) return undefined;
-  const takesLength = isSized || /^(time|datetime|timestamp)$/i.test(name);
+  const takesLength = isSized || /^(time|datetime|timestamp|vector)$/i.test(name);
   const size = takesLength && length ? `(${length}${isDecimal && scale ? `,${scale}` : ""})` : "";
   try {
     // Only MySQL's CHAR drops the spaces that pad it.

@@ -93,6 +93,8 @@ test.each([
   [{ type: "map" }, '{"a":"b"}', '{"a":"b"}'],
   [{ type: "int64", parameters: column("BIGINT UNSIGNED") }, "-1", "18446744073709551615"],
   [{ type: "string", parameters: column("DECIMAL", "6", "2") }, '"1.5"', "1.50"],
+  [{ type: "array", parameters: column("VECTOR", "2") }, "[1,2]", "0000803f00000040"],
+  [{ type: "boolean", parameters: column("BIT", "1") }, "true", "1"],
   [{ type: "double" }, '"NaN"', refused("finite")],
 ])("F3: Debezium's %j %s", async (field, value, expected) => {
   const schema = { fields: [{ field: "after", fields: [{ ...field, field: "v" }] }] };
