@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 /** Those with native code or files of their own, and one whose inner modules we reach into. */
-const UNBUNDLED = ["libsql", "lz4-napi", "@node-rs/crc32", "@bokuweb/zstd-wasm", "kafkajs"];
+const UNBUNDLED = ["libsql", "lz4-napi", "@node-rs/crc32", "kafkajs"];
 const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "error" };
 
 export async function bundleCommand() {

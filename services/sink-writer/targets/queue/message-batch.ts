@@ -134,8 +134,16 @@ export class MessageBatch {
   }
 
   /** Appends the row's key, and gives its partition. */
-  private key({ writer, topic, onlyPartition }: TopicBinding, row: Row): number {
-    return onlyPartition ?? writer.key(row, this.out) % topic.partitions;
+  private key({ writer, topic, onlyPartition, fold }: TopicBinding, row: Row): number {
+    if (onlyPartition !== undefined) return onlyPartition;
+    const { out } = this;
+    const start = out.length;
+    const hash = writer.key(fold ? fold(row) : row, out);
+    if (fold) {
+      out.length = start;
+      writer.key(row, out);
+    }
+    return hash % topic.partitions;
   }
 
   /** The key lies from `start` to the end of `out`. */

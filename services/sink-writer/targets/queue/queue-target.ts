@@ -7,6 +7,7 @@ import type { PreparedBatch, RouteRevision, Target, Write } from "../../lane/tar
 import { tableId } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { changesOldRows } from "../sql/staleness.js";
+import { keyFolding } from "./folded-key.js";
 import { MessageBatch } from "./message-batch.js";
 import type { Publisher, Topic } from "./publisher.js";
 import { topicUses, writerOf, type TopicBinding, type TopicUse } from "./topic-binding.js";
@@ -94,6 +95,7 @@ class QueueTarget implements Target<TopicBinding> {
       topic,
       writer,
       onlyPartition: route.key.length === 0 ? murmur2(name, 0, name.length) % topic.partitions : undefined,
+      fold: topic.partitions > 1 ? keyFolding(route) : undefined,
       destination: `${use.name} ${table}`,
       holdsRows: true,
       sweepable: false,

@@ -9,6 +9,7 @@ import type { Binding } from "../../lane/target.js";
 import { displayName } from "../../rows/schema.js";
 import { findZone } from "../../rules/expressions/functions/zones.js";
 import { renderConstant } from "../../rules/expressions/template.js";
+import type { Row } from "../../rows/row.js";
 import type { Route } from "../../rules/route.js";
 import type { Topic, WantedTopic } from "./publisher.js";
 
@@ -17,6 +18,8 @@ export interface TopicBinding extends Binding {
   readonly writer: MessageWriter;
   /** For a route with no key, whose rows all go there. */
   readonly onlyPartition: number | undefined;
+  /** Gives the row whose key chooses the partition. */
+  readonly fold: ((row: Row) => Row) | undefined;
 }
 
 /** A topic, with the routes that write to it. */
