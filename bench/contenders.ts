@@ -79,29 +79,49 @@ export const intoRedis: Contender = async (bench, turn) => {
   };
 };
 
-/** The built command, with every setting at its default. */
-async function pipelineTo({ urls }: Bench, url: string) {
-  const pipeline = { source: { connection: "source" }, target: { connection: "target" } };
+export interface PipelineParts {
+  readonly name: string;
+  readonly urls: { readonly source: string; readonly target: string };
+  readonly source?: object;
+  readonly rule?: object;
+}
+
+/** The built command, with every setting at its default, which has run once to take its place at the source's end. */
+export async function primed({ name, urls, source, rule }: PipelineParts): Promise<Rowbridge> {
   const rowbridge = new Rowbridge({
-    connections: { source: { url: urls.source }, target: { url } },
-    pipelines: { bench: { ...pipeline, rules: [{ from: `${DATABASE}.orders` }] } },
+    connections: { source: { url: urls.source }, target: { url: urls.target } },
+    pipelines: {
+      [name.replaceAll("_", "-")]: {
+        source: { connection: "source", ...source },
+        target: { connection: "target" },
+        rules: [{ from: `${DATABASE}.orders`, ...rule }],
+      },
+    },
   });
   const { code, stderr } = await rowbridge.runUntilCaughtUp();
   strictEqual(code, 0, stderr);
-  return async (backlog: Backlog, hasRow: (id: number) => Promise<boolean>): Promise<Measurement> => {
-    const { process } = rowbridge.spawn().process;
-    const changesPerSecond = await drainRate(backlog, hasRow);
-    const usage = usageOf(process.pid!);
-    await rowbridge.terminate();
-    return { changesPerSecond, ...usage };
-  };
+  return rowbridge;
 }
 
-function hasRowIn({ target }: Bench, database: string): (id: number) => Promise<boolean> {
+export async function drainedBy(rowbridge: Rowbridge, rate: () => Promise<number>): Promise<Measurement> {
+  const { process } = rowbridge.spawn().process;
+  const changesPerSecond = await rate();
+  const usage = usageOf(process.pid!);
+  await rowbridge.terminate();
+  return { changesPerSecond, ...usage };
+}
+
+async function pipelineTo({ urls }: Bench, target: string) {
+  const rowbridge = await primed({ name: "bench", urls: { source: urls.source, target } });
+  return (backlog: Backlog, hasRow: (id: number) => Promise<boolean>): Promise<Measurement> =>
+    drainedBy(rowbridge, () => drainRate(backlog, hasRow));
+}
+
+export function hasRowIn({ target }: Bench, database: string): (id: number) => Promise<boolean> {
   return async (id) => (await target(`SELECT 1 FROM ${database}.orders WHERE id = ${id}`)).length > 0;
 }
 
-async function checkAndDrop({ source, target }: Bench, database: string): Promise<void> {
+export async function checkAndDrop({ source, target }: Bench, database: string): Promise<void> {
   const expected = await digest(source, `${DATABASE}.orders`, COLUMNS);
   deepStrictEqual(await digest(target, `${database}.orders`, COLUMNS), expected);
   await target(`DROP DATABASE ${database}`);

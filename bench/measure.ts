@@ -9,7 +9,7 @@ const TICKS_PER_SECOND = 100;
 
 export interface Measurement {
   readonly changesPerSecond: number;
-  /** Of Rowbridge's process, start-up included. Absent for the replica, which is part of its server. */
+  /** Of the contender's process, start-up included. Absent for the replica, which is part of its server. */
   readonly cpuSeconds?: number;
   readonly peakMegabytes?: number;
 }

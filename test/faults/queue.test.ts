@@ -21,7 +21,11 @@ beforeAll(async () => {
     startMysql(),
     startRedis(),
   ]);
-  [sql, writer, redis] = [queryOn(await mysql.connect()), queryOn(await mysql.connect()), redisServer.connect()];
+  [sql, writer, redis] = [
+    queryOn(await mysql.connect()),
+    queryOn(await mysql.connect()),
+    redisServer.connect(),
+  ];
   await writer(`CREATE DATABASE shop; USE shop; ${writes.schema}; CREATE TABLE ticks (id INT PRIMARY KEY)`);
   const env = { ROWBRIDGE_SESSION_TIMEOUT: "4s" };
   cluster = await new Cluster({ zookeeper: zookeeper.address, store: `${mysql.url}/store`, env }).start();

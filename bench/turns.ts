@@ -1,0 +1,82 @@
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { queryOn } from "../test/support/tables.js";
+import { startMysql } from "../tools/servers/mysql.js";
+import { startRedis } from "../tools/servers/redis.js";
+import type { Bench, Contender } from "./contenders.js";
+import { median, type Measurement } from "./measure.js";
+import { SCHEMA, writeBacklog } from "./workload.js";
+
+const ROOMY = ["--innodb-buffer-pool-size=1G", "--innodb-log-file-size=512M"];
+
+export interface Results {
+  /** No contender was left out. */
+  readonly isWhole: boolean;
+  /** Of the median rates. */
+  ratio(name: string, other: string): number;
+  peakMegabytes(...names: string[]): number;
+}
+
+/** Has each contender that the command line chooses drain one backlog, and prints their figures. */
+export async function takeTurns(contenders: Record<string, Contender>, changes: number): Promise<Results> {
+  const { values: flags } = parseArgs({
+    options: {
+      changes: { type: "string", default: `${changes}` },
+      runs: { type: "string", default: "3" },
+      only: { type: "string", default: "" },
+    },
+  });
+  const servers = {
+    source: await startMysql({ args: ROOMY }),
+    target: await startMysql({ args: [...ROOMY, "--skip-log-bin", "--innodb-flush-log-at-trx-commit=1"] }),
+    redis: await startRedis(),
+  };
+  const bench: Bench = {
+    urls: { source: servers.source.url, target: servers.target.url, redis: servers.redis.url },
+    source: queryOn(await servers.source.connect()),
+    target: queryOn(await servers.target.connect()),
+    redis: servers.redis.connect(),
+  };
+  await bench.source(SCHEMA);
+
+  // Contenders take turns, so that a slow spell of the machine falls on all of them.
+  const chosen = Object.entries(contenders).filter(([name]) => name.includes(flags.only));
+  const runs = [];
+  for (let turn = 0; turn < Number(flags.runs); turn++) {
+    for (const [name, contender] of chosen) runs.push({ name, drain: await contender(bench, turn) });
+  }
+  console.log(
+    `Writing ${flags.changes} one-row transactions, on ${cpus().length} cores of ${cpus()[0]?.model}`,
+  );
+  const backlog = await writeBacklog(bench.source, Number(flags.changes));
+
+  const results = new Map<string, Measurement[]>(chosen.map(([name]) => [name, []]));
+  for (const { name, drain } of runs) {
+    const measurement = await drain(backlog);
+    results.get(name)!.push(measurement);
+    console.log(`${name}: ${Math.round(measurement.changesPerSecond)} changes/s, and equal to the source`);
+  }
+  await Promise.all(Object.values(servers).map((server) => server.close()));
+
+  const rates = (name: string): number[] => results.get(name)!.map((one) => Math.round(one.changesPerSecond));
+  const peakMegabytes = (...names: string[]): number =>
+    Math.round(Math.max(...names.flatMap((name) => results.get(name)!.map((one) => one.peakMegabytes!))));
+  const rows = [...results].map(([name, measurements]) => [
+    name,
+    {
+      "changes/s": median(rates(name)),
+      lowest: Math.min(...rates(name)),
+      highest: Math.max(...rates(name)),
+      ...(measurements[0]!.cpuSeconds && {
+        "CPU s": median(measurements.map((one) => one.cpuSeconds!)),
+        "peak MB": peakMegabytes(name),
+      }),
+    },
+  ]);
+  console.table(Object.fromEntries(rows));
+  return {
+    isWhole: flags.only === "",
+    ratio: (name, other) => median(rates(name)) / median(rates(other)),
+    peakMegabytes,
+  };
+}
