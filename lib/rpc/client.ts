@@ -85,7 +85,7 @@ export class Peer {
       { signal: AbortSignal.timeout(HEALTH_MS) },
     );
     return check.then(
-      ({ status }) => status === SERVING,
+      ({ status }) => (status as number) === SERVING,
       () => false,
     );
   }

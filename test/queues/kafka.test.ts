@@ -7,6 +7,7 @@ import { FaultProxy } from "../../tools/servers/proxy.js";
 import { describeAccess } from "./kafka-access.js";
 import { describeFeeds } from "./kafka-feeds.js";
 import { describePipelines } from "./kafka-pipelines.js";
+import { describePitfalls } from "./kafka-pitfalls.js";
 import { describePublisher } from "./kafka-publisher.js";
 import { PASSWORDS, type Broker } from "./kafka-setup.js";
 
@@ -34,5 +35,6 @@ afterAll(async () => {
 
 describeFeeds(broker);
 describePipelines(broker);
+describePitfalls(broker);
 describePublisher(broker);
 describeAccess(broker);

@@ -112,15 +112,11 @@ test("three instances hand out 10 million IDs while stores and instances are kil
   let lost = 0;
   proxies[1]!.loseReplyTo = (request) => /sequences` SET high.*'many'/.test(`${request}`) && lost++ === 0;
   await during(() =>
-    eventually(
-      async () => (
-        await serviceOf(instances[0]!)
-          .leaseRanges(Readable.from([{ token: "many", count: 100_000_000 }]))
-          [Symbol.asyncIterator]()
-          .next(),
-        expect(lost).toBeGreaterThan(0)
-      ),
-    ),
+    eventually(async () => {
+      const requests = Readable.from([{ token: "many", count: 100_000_000 }]);
+      await Readable.from(serviceOf(instances[0]!).leaseRanges(requests)).toArray();
+      expect(lost).toBeGreaterThan(0);
+    }),
   );
   while (log.count < 10_000_000) await during(async () => {});
   expect(log.repeats()).toEqual([]);

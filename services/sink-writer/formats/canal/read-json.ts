@@ -31,8 +31,8 @@ export function canalJsonReader(zone: string): Reader {
     if (!kind) return withoutRows(message, type);
     const data = message.objects("data");
     const old = message.objects("old");
-    const rows = kind === "delete" ? (data ?? old) : data;
-    if (!rows) throw unreadable(`its "type" is ${type}, and it has no "data"`, LOG_ROWS);
+    const rows = kind === "delete" && !data?.length ? old : data;
+    if (!rows?.length) throw unreadable(`its "type" is ${type}, and it has no "data"`, LOG_ROWS);
     if (kind === "update" && old && old.length !== rows.length) {
       throw unreadable(`"data" has ${rows.length} rows, and "old" has ${old.length}`);
     }

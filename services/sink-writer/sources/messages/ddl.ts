@@ -34,6 +34,12 @@ export function outcomesOf(
       case "rewritten":
       case "dropped":
         return [{ kind: effect.kind, table: effect.table }];
+      case "unknown": {
+        // Made from a query, or LIKE a table that is not known. It starts empty, and its rows will tell its columns.
+        const { dropped, ...definition } = definitions.get(tableId(effect.table)) ?? {};
+        const isMadeAgain = dropped && /\bCREATE\s+(OR\s+REPLACE\s+)?TABLE\b/i.test(statement.sql);
+        return isMadeAgain ? [{ kind: "created", definition: definition as Definition }] : [];
+      }
       default:
         return [];
     }

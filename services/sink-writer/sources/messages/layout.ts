@@ -46,7 +46,7 @@ export class Layout {
     if (kind === "update") before = this.completed(before, after!, report);
     const identified = after ?? before!;
     for (const column of identity) {
-      if (identified.has(column)) continue;
+      if (identified.has(column) && !(this.key?.length && identified.isNull(column))) continue;
       const name = quoted(table.columns[column]!.name);
       throw unreadable(`a row of ${displayName(table)} lacks ${name}, which is in its key`, WHOLE_ROWS);
     }

@@ -53,6 +53,10 @@ export class MessageRow implements Row {
     return (this.cells[this.base + WIDTH * column] as Tag) !== Tag.absent;
   }
 
+  isNull(column: number): boolean {
+    return (this.cells[this.base + WIDTH * column] as Tag) === Tag.null;
+  }
+
   /** From another row of the same message, unless this one has the column. */
   borrow(column: number, other: MessageRow): void {
     if (this.has(column)) return;

@@ -139,6 +139,21 @@ describe("the shapes of messages", () => {
     );
   });
 
+  test("a table that is made again LIKE another starts empty", async () => {
+    const again = [canalDdl("ERASE", "DROP TABLE t"), canalDdl("CREATE", "CREATE TABLE t LIKE model")];
+    const { events } = await readMessages(CANAL_JSON, [insert("1"), ...again, insert("2")]);
+    expect(events.map(({ kind }) => kind)).toEqual(["found", "dropped", "created"]);
+  });
+
+  test("Canal's empty data and a NULL key are never passed over", async () => {
+    const read = (...given: Parameters<typeof canal>) => readMessages(CANAL_JSON, [canal(...given)]);
+    expect((await read("DELETE", INTS, [], { old: [{ id: "4" }] })).changes).toMatchObject([
+      { before: { id: "4" } },
+    ]);
+    expect((await read("INSERT", INTS, [])).error?.message).toContain('has no "data"');
+    expect((await read("INSERT", INTS, [{ id: null }])).error?.message).toContain("which is in its key");
+  });
+
   test("a packet with rows and DDL gives each row once, from whichever batch it resumes", async () => {
     const { batches, changes } = await readMessages(CANAL_PROTOBUF, [PACKET]);
     expect(changes.map(({ after }) => after)).toEqual([
