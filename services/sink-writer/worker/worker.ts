@@ -66,15 +66,13 @@ export class Worker {
 
   constructor(private readonly options: WorkerOptions) {
     observe("rowbridge.lane_state", "1 for the state of each of this worker's lanes", () =>
-      this.lanes
-        .list()
-        .map(({ pipeline, lane }) => [
-          1,
-          {
-            pipeline: shortName({ name: pipeline }),
-            state: LaneState[laneReport(lane).status.state].toLowerCase(),
-          },
-        ]),
+      this.lanes.list().map(({ pipeline, lane }) => [
+        1,
+        {
+          pipeline: shortName({ name: pipeline }),
+          state: LaneState[laneReport(lane).status.state].toLowerCase(),
+        },
+      ]),
     );
   }
 
