@@ -15,7 +15,7 @@ const results = await takeTurns(
     "binlog-to-mariadb": intoMariadb,
     "canal-json-to-mariadb": fromKafka(kafka),
   },
-  1_000_000,
+  500_000,
 );
 await kafka.close();
 
