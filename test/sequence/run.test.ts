@@ -1,3 +1,5 @@
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
 import { SequenceClient } from "../../client/index.js";
@@ -286,4 +288,35 @@ test("a rule gives each row an ID, which outlasts updates, a new key, a crash an
   expect((await scene.target("SHOW CREATE TABLE made"))[0]!["Create Table"]).toMatch(
     /`id` bigint.* NOT NULL[^]*PRIMARY KEY \(`id`\)[^]*UNIQUE KEY `rule_key` \(`source_id`\)/,
   );
+});
+
+test("an ID that the table has already stops the pipeline, and a higher start lets it go on", async () => {
+  const video = { stores: ["odd"], token };
+  const { scene, process, file } = await start(
+    { video },
+    "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (7)",
+  );
+  await scene.target("CREATE TABLE t (n BIGINT PRIMARY KEY, id INT UNIQUE); INSERT INTO t VALUES (1, 99)");
+  const mirror = [{ from: `${scene.db}.t`, table: { sequence: { name: "video", column: "n" } } }];
+  await process.reload(file({ video }, scene.file({ mirror })));
+  const { error } = await process.waitForState(scene.mirror, "stopped");
+  expect(error!.remedy).toContain("Raise the sequence's `start`");
+
+  await process.reload(file({ video: { ...video, start: 1_000_000 } }, scene.file({ mirror })));
+  await process.command("resume", scene.mirror);
+  await eventually(async () =>
+    expect(await scene.target("SELECT id FROM t ORDER BY n")).toEqual([{ id: 99 }, { id: 7 }]),
+  );
+});
+
+test("status names a witness that can keep no marks", async () => {
+  const { process, service } = await start({ video: { stores: ["odd", "even"], token } });
+  await service.nextId({ token });
+  const marks = join(process.dataFolder, "marks");
+  rmSync(marks, { recursive: true });
+  writeFileSync(marks, "");
+  await eventually(async () => {
+    await service.nextIds({ token, count: 100_000 });
+    expect((await process.command("status")).stdout).toMatch(/video.*a witness keeps no marks: ENOTDIR/);
+  });
 });
