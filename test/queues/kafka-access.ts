@@ -4,8 +4,10 @@ import kafkajs from "kafkajs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { parseConnectionUrl, type Endpoint } from "../../lib/connection-url.js";
 import { Sasl } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Connection } from "../../services/sink-writer/kafka/connection.js";
 import { openKafkaQueue } from "../../services/sink-writer/sources/kafka/kafka-queue.js";
 import { freePort } from "../../tools/servers/process.js";
+import { FaultProxy } from "../../tools/servers/proxy.js";
 import { eventually } from "../support/scene.js";
 import {
   newName,
@@ -25,7 +27,7 @@ export function describeAccess(broker: Broker): void {
     const url = `kafkas://${user}:${PASSWORDS[user]}@127.0.0.1:${broker.server.ports.secure}`;
     return { ...parseConnectionUrl(url, { ca: broker.server.certificate, anyHost: false }), ...changes };
   }
-  const open = (endpoint: Endpoint, topic = "any", timeout?: { seconds: bigint }) =>
+  const open = (endpoint: Endpoint, topic = "any", timeout?: { seconds: bigint; nanos?: number }) =>
     openKafkaQueue(specOf(endpoint, { topic: [topic], timeout }), broker.signal);
 
   describe.concurrent("access to Kafka", () => {
@@ -34,6 +36,7 @@ export function describeAccess(broker: Broker): void {
       const grants = [
         [RESOURCES.TOPIC, "t", [READ, WRITE, CREATE, DESCRIBE_CONFIGS]],
         [RESOURCES.TOPIC, "_rowbridge_checkpoints", [READ, WRITE, CREATE, DESCRIBE_CONFIGS]],
+        [RESOURCES.TOPIC, "read-only", [READ, DESCRIBE_CONFIGS]],
         [RESOURCES.GROUP, "rowbridge-", [READ]],
         [RESOURCES.TRANSACTIONAL_ID, "rowbridge-", [WRITE]],
       ] as const;
@@ -70,6 +73,32 @@ export function describeAccess(broker: Broker): void {
       },
     );
 
+    test("a request that is under way as a session's renewal begins is answered", async () => {
+      const endpoint = secure("granted");
+      const connection = new Connection(endpoint.addresses[0]!, endpoint, 10_000);
+      const ask = () =>
+        connection.call("Metadata", { topics: ["t"], allowAutoTopicCreation: false }, "answer");
+      try {
+        await ask();
+        const first = ask();
+        connection["renewAt"] = 0;
+        expect(await Promise.all([first, ask()])).toMatchObject([{ controllerId: 1 }, { controllerId: 1 }]);
+      } finally {
+        connection.close();
+      }
+    });
+
+    // A broker lists a transaction's topics in the order of their hashes.
+    test.for(["a", "b", "c", "d"])("a topic without Write is named, and is no outage: %s", async (last) => {
+      const topic = `read-only-${last}`;
+      await broker.server.createTopic(topic);
+      const { commit } = await publish(broker, topic, { endpoint: secure("granted") });
+      await expect(commit(valued("refused"))).rejects.toMatchObject({
+        code: "misconfigured",
+        message: expect.stringMatching(`${topic}.*TOPIC_AUTHORIZATION_FAILED`),
+      });
+    });
+
     test("missing ACLs, an unknown authority and the wrong scheme are named", async () => {
       const topic = await newTopic(broker);
       expect(await (await open(secure("denied"), topic)).inspect()).toMatchObject([
@@ -89,6 +118,15 @@ export function describeAccess(broker: Broker): void {
       await expect(open(secure("granted", { user: "" }))).rejects.toMatchObject({
         remedy: expect.stringContaining("SASL"),
       });
+    });
+
+    test("a timeout of under a second is waited out", async () => {
+      const silent = await FaultProxy.start(broker.server.url);
+      silent.delay = () => new Promise(() => {});
+      const start = performance.now();
+      const opening = open(parseConnectionUrl(silent.url), "any", { seconds: 0n, nanos: 500e6 });
+      await expect(opening.finally(() => silent.close())).rejects.toThrow("does not answer");
+      expect(performance.now() - start).toBeGreaterThan(400);
     });
 
     test("a broker that is down is passed over, and a silent one is an outage", async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { CHECKPOINT_TOPIC } from "../../services/sink-writer/kafka/cluster.js";
@@ -43,6 +44,20 @@ export function describePublisher(broker: Broker): void {
       expect(
         read.map(({ key, value, partition }) => ({ key: String(key), value: String(value), partition })),
       ).toEqual(sent.toSorted((a, b) => a.partition - b.partition));
+    });
+
+    test("a batch for many partitions is split to fit the broker's limit on a request", async () => {
+      const name = await newTopic(broker, 12);
+      const { commit } = await publish(broker, name);
+      const sent = Array.from({ length: 24 }, (_, i) => ({
+        key: `${i}`,
+        value: "x".repeat(950_000),
+        partition: i >> 1,
+      }));
+      await commit(sent);
+      expect((await broker.server.consume(name)).map(({ key }) => String(key))).toEqual(
+        sent.map(({ key }) => key),
+      );
     });
 
     test("creates its topic, and writes absent keys, tombstones and the mark of every partition", async () => {
@@ -114,6 +129,11 @@ export function describePublisher(broker: Broker): void {
       });
     });
 
+    test("a compacted topic's refusal of a message with no key is no outage", async () => {
+      const { commit } = await publish(broker, await newTopic(broker, 1, { "cleanup.policy": "compact" }));
+      await expect(commit(valued("no key"))).rejects.toMatchObject({ code: "misconfigured" });
+    });
+
     test("check refuses bad names and a topic that the pipeline reads, and creates nothing", async () => {
       const name = newName();
       const spec = specOf(broker.direct, { topic: [`${name}.*`] });
@@ -152,6 +172,15 @@ export function describePublisher(broker: Broker): void {
       const again = await publish(broker, name, { ...proxied(), heldEpoch: checkpoint.epoch });
       expect(again.checkpoint.position).toBe("after");
       expect(await values(name)).toEqual(["once"]);
+    });
+
+    test("a commit after the broker has closed its idle connections is no outage", async () => {
+      const name = newName();
+      const { commit } = await publish(broker, name, proxied());
+      broker.proxy.cut();
+      await sleep(100);
+      await commit(valued("after a pause"));
+      expect(await values(name)).toEqual(["after a pause"]);
     });
 
     test("an open transaction hides no other lane's checkpoint, and its own lane's next claim undoes it", async () => {

@@ -23,7 +23,11 @@ beforeAll(async () => {
     port,
     advertisedPort: Number(new URL(broker.proxy.url).port),
     users: PASSWORDS,
-    settings: { "log.cleaner.backoff.ms": 100, "connections.max.reauth.ms": 3000 },
+    settings: {
+      "log.cleaner.backoff.ms": 100,
+      "connections.max.reauth.ms": 3000,
+      "socket.request.max.bytes": 10 << 20,
+    },
   });
   broker.direct = parseConnectionUrl(`kafka://127.0.0.1:${broker.server.ports.direct}`);
 });

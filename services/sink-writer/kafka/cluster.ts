@@ -25,6 +25,8 @@ export interface TopicLayout {
 export interface NewTopic {
   readonly name: string;
   readonly partitions: number;
+  /** Without it, or while fewer brokers are up, the brokers' default holds. */
+  readonly replicas?: number;
   readonly settings?: Readonly<Record<string, string | number>>;
 }
 
@@ -146,13 +148,17 @@ export class Cluster {
     });
   }
 
-  /** With the brokers' default number of replicas. One that exists is left as it is. */
-  async create({ name, partitions, settings = {} }: NewTopic, mode?: "validate"): Promise<void> {
+  /** One that exists is left as it is. */
+  async create(
+    { name, partitions, replicas = -1, settings = {} }: NewTopic,
+    mode?: "validate",
+  ): Promise<void> {
     const { brokers, controllerId } = await this.metadata([name]);
     const controller = brokers.find(({ nodeId }) => nodeId === controllerId);
     if (!controller) throw new Refusal("NOT_CONTROLLER", `create topic ${name}`);
     const configEntries = Object.entries(settings).map(([name, value]) => ({ name, value: String(value) }));
-    const topics = [{ topic: name, numPartitions: partitions, replicationFactor: -1, configEntries }];
+    const replicationFactor = brokers.length >= replicas ? replicas : -1;
+    const topics = [{ topic: name, numPartitions: partitions, replicationFactor, configEntries }];
     const args = { topics, validateOnly: mode === "validate", timeout: this.timeoutMs };
     try {
       await this.at(controller).call("CreateTopics", args, `create topic ${name}`);

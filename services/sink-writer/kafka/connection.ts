@@ -47,7 +47,7 @@ export class Connection {
   private needed = 4;
 
   constructor(
-    private readonly address: Address,
+    readonly address: Address,
     private readonly endpoint: Endpoint,
     private readonly timeoutMs: number,
   ) {
@@ -80,12 +80,13 @@ export class Connection {
     args: Calls[Name][0],
     doing: string,
   ): Promise<Calls[Name][1]> {
-    await this.session();
+    await this.ready;
     const waitMs = "rebalanceTimeout" in args ? Number(args.rebalanceTimeout) : 0;
-    return this.exchange(exchangeFor(name, args, this.versions), doing, waitMs);
+    const send = (request: RawRequest): Promise<Buffer> => this.send({ ...request, waitMs });
+    return this.exchange(exchangeFor(name, args, this.versions), doing, send);
   }
 
-  /** Requests are written in the order of the calls. */
+  /** Requests are written in the order of the calls, and never amid a login, where a broker refuses them. */
   async send(request: RawRequest): Promise<Buffer> {
     await this.session();
     return this.write(request);
@@ -123,9 +124,13 @@ export class Connection {
     if (lifetime > 0) this.renewAt = Date.now() + RENEW_AT * lifetime;
   }
 
-  private async exchange({ request, response }: Exchange, doing: string, waitMs = 0): Promise<unknown> {
+  private async exchange(
+    { request, response }: Exchange,
+    doing: string,
+    send = (raw: RawRequest): Promise<Buffer> => this.write(raw),
+  ): Promise<unknown> {
     const body = [(await request.encode()).buffer];
-    const reply = await this.write({ apiKey: request.apiKey, version: request.apiVersion, body, waitMs });
+    const reply = await send({ apiKey: request.apiKey, version: request.apiVersion, body });
     try {
       return await response.parse(await response.decode(reply));
     } catch (thrown) {

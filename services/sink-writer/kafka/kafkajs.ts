@@ -141,6 +141,7 @@ const Authenticator =
     ) => { authenticate(): Promise<void>; sessionLifetime: string }
   >("broker/saslAuthenticator");
 
+const NOT_ATTEMPTED = 55;
 const SILENT = { namespace: (): object => SILENT, debug(): void {}, error(): void {} };
 
 /** In the newest version that both sides know. */
@@ -150,6 +151,18 @@ export function exchangeFor(name: keyof Calls, args: object, versions: Versions)
   // One topic's error must not hide the others.
   if (name === "Metadata")
     return { request, response: { ...response, parse: (all) => Promise.resolve(all) } };
+  // When one partition is refused, the others say only that they were not tried, and may come first.
+  if (name === "AddPartitionsToTxn") {
+    const parse = async (reply: unknown): Promise<unknown> => {
+      const { errors } = reply as { errors: { partitionErrors: { errorCode: number }[] }[] };
+      const causes = errors
+        .flatMap(({ partitionErrors }) => partitionErrors)
+        .filter(({ errorCode }) => errorCode !== NOT_ATTEMPTED);
+      await response.parse({ errors: [{ partitionErrors: causes }] });
+      return response.parse(reply);
+    };
+    return { request, response: { ...response, parse } };
+  }
   return { request, response };
 }
 

@@ -67,12 +67,14 @@ export class DebeziumWriter implements SingleWriter {
     return this.wrappers && this.wrappers.key.length + this.wrappers.value.length;
   }
 
+  /** The schema is not hashed, or widening a key's column would move its rows to other partitions. */
   key(row: Row, out: ByteWriter): number {
-    const start = out.length;
     if (this.wrappers) appendWhole(out, this.wrappers.key);
+    const start = out.length;
     this.keys.write(row, out);
+    const hash = murmur2(out.bytes, start, out.length);
     if (this.wrappers) out.byte(0x7d);
-    return murmur2(out.bytes, start, out.length);
+    return hash;
   }
 
   value({ kind, before, after, origin, place, moment }: Envelope, out: ByteWriter): void {

@@ -4,13 +4,12 @@ import { findingOf, isRefusal } from "../../kafka/refusal.js";
 import { fetchBatches } from "../../kafka/requests.js";
 import type { LaneSpec } from "../../lane/connector.js";
 import { groupOf, parseStart, type Feed, type Partition, type Queue } from "../../lane/queue.js";
-import { topicSelector } from "../../lane/source-settings.js";
+import { silenceMs, topicSelector } from "../../lane/source-settings.js";
 import { Group } from "./group.js";
 import { KafkaFeed } from "./kafka-feed.js";
 
 export async function openKafkaQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue> {
-  const { timeout } = spec.pipeline.source!;
-  const cluster = await Cluster.open(spec.source, signal, timeout && Number(timeout.seconds) * 1000);
+  const cluster = await Cluster.open(spec.source, signal, silenceMs(spec.pipeline.source!));
   return new KafkaQueue(spec, cluster);
 }
 

@@ -1,9 +1,9 @@
+import type { Address } from "../../../../lib/connection-url.js";
 import { RowbridgeError } from "../../../../lib/errors.js";
 import { batchesIn } from "../../kafka/batch-reader.js";
 import type { RecordRange } from "../../kafka/batch-writer.js";
 import { CHECKPOINT_TOPIC, type Cluster, type NewTopic } from "../../kafka/cluster.js";
 import type { Connection } from "../../kafka/connection.js";
-import { patiently } from "../../kafka/refusal.js";
 import { fetchBatches, topicId } from "../../kafka/requests.js";
 import { CHECKPOINT_FORMAT, type CheckpointUpdate } from "../../lane/checkpoint.js";
 import { ByteWriter } from "../../rows/byte-writer.js";
@@ -16,6 +16,8 @@ const SEGMENT_BYTES = 4 << 20;
 export const CHECKPOINTS: NewTopic = {
   name: CHECKPOINT_TOPIC,
   partitions: 1,
+  // As Kafka's own state has. The brokers' default is one, and every lane depends on this partition.
+  replicas: 3,
   settings: {
     "cleanup.policy": "compact",
     "segment.bytes": SEGMENT_BYTES,
@@ -71,9 +73,13 @@ export class CheckpointLog {
     this.keyStart = Buffer.from(JSON.stringify([lane]).slice(0, -1));
   }
 
-  static async open(cluster: Cluster, lane: string): Promise<CheckpointLog> {
+  /**
+   * `address` is the broker that the claim will be written to. One that wrongly thinks it still leads
+   * can show an old checkpoint, but can't commit that claim.
+   */
+  static async open(cluster: Cluster, address: Address, lane: string): Promise<CheckpointLog> {
     const offset = await cluster.offset(AT, "earliest");
-    const leader = await patiently(() => cluster.leader(AT));
+    const leader = cluster.at(address);
     return new CheckpointLog(lane, { leader, offset, id: await topicId(leader, AT.topic) });
   }
 

@@ -74,7 +74,7 @@ class KafkaPublisher implements Publisher {
 
   async claim(claimant: Claimant): Promise<Checkpoint> {
     const checkpoints = await this.topics.ensure(CHECKPOINTS);
-    const log = await CheckpointLog.open(this.cluster, this.lane);
+    const log = await CheckpointLog.open(this.cluster, checkpoints.leaders[0]!, this.lane);
     // Starting a producer fences the last one, so an owner that has lost the lane must find out first.
     this.refuseIfTaken(await log.catchUp(), claimant);
     const producer = await Producer.start(this.cluster, `rowbridge-${this.lane}`, this.transactionMs);

@@ -6,6 +6,9 @@ import type { ProducerIdentity } from "../../kafka/kafkajs.js";
 import { patiently } from "../../kafka/refusal.js";
 import { groupByTopic, produceBatches, type PartitionBatch } from "../../kafka/requests.js";
 
+/** A broker hangs up on a request above its socket.request.max.bytes, and each must be sent within the timeout. */
+const REQUEST_BYTES = 8 << 20;
+
 /** What one transaction adds to one partition. */
 export interface PartitionWrite {
   readonly topic: string;
@@ -21,7 +24,8 @@ export class Producer {
 
   private constructor(
     private readonly cluster: Cluster,
-    private readonly coordinator: Connection,
+    /** Not its connection, which the broker closes while the lane is idle. */
+    private readonly coordinator: Address,
     private readonly identity: ProducerIdentity,
   ) {}
 
@@ -34,12 +38,13 @@ export class Producer {
         { transactionalId, transactionTimeout },
         `start the producer ${transactionalId}`,
       );
-      return new Producer(cluster, coordinator, { transactionalId, producerId, producerEpoch });
+      return new Producer(cluster, coordinator.address, { transactionalId, producerId, producerEpoch });
     });
   }
 
   async commit(writes: readonly PartitionWrite[]): Promise<void> {
-    const { coordinator, identity } = this;
+    const { identity } = this;
+    const coordinator = this.cluster.at(this.coordinator);
     const requests = this.requestsFor(writes);
     const topics = groupByTopic(writes).map(({ topic, partitions }) => ({
       topic,
@@ -74,7 +79,21 @@ export class Producer {
       this.sequences.set(name, stamp.sequence);
     }
     return [...rounds].flatMap(([connection, own]) =>
-      own.map((batches): [Connection, PartitionBatch[]] => [connection, batches]),
+      own.flatMap(splitToFit).map((batches): [Connection, PartitionBatch[]] => [connection, batches]),
     );
   }
+}
+
+function splitToFit(batches: readonly PartitionBatch[]): PartitionBatch[][] {
+  const requests: PartitionBatch[][] = [];
+  let room = 0;
+  for (const batch of batches) {
+    if (batch.bytes.length > room) {
+      requests.push([]);
+      room = REQUEST_BYTES;
+    }
+    requests.at(-1)!.push(batch);
+    room -= batch.bytes.length;
+  }
+  return requests;
 }
