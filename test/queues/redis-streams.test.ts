@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { EVERY_PARTITION } from "../../services/sink-writer/lane/queue.js";
+import { EVERY_PARTITION, type Start } from "../../services/sink-writer/lane/queue.js";
 import type { Publisher, Topic } from "../../services/sink-writer/targets/queue/publisher.js";
 import { openStreamPublisher } from "../../services/sink-writer/targets/redis/stream-publisher.js";
 import { startRedis } from "../../tools/servers/redis.js";
@@ -208,6 +208,26 @@ describe("streams on Redis", () => {
     );
     await fc.assert(property, { seed: 6, numRuns: 400 });
   });
+
+  test.each(["offset", "time", "group"] as const)(
+    "a start by %s outlasts a trim of just what lies before it, and no more",
+    async (at) => {
+      const [name, { client, server }] = [newTopic(), setup];
+      for (const [place, value] of numbered(60).entries())
+        await client.xadd(name, `${place + 1}-0`, "v", value);
+      await client.xdel(name, "3-0");
+      await client.xgroup("CREATE", name, GROUP, "20-0");
+      const feed = await openFeed(server.url, name);
+      const starts = { offset: { at, offset: "21-0" }, time: { at, ms: 21 }, group: { at } };
+      const cursor = await feed.cursorAt(starts[at] as Start);
+      await client.xtrim(name, "MINID", "21-0");
+      const { messages, values } = await drain(feed, cursor);
+      expect(values).toEqual(numbered(40, 20));
+      await client.xtrim(name, "MINID", "22-0");
+      await expect(drain(feed, cursor)).rejects.toMatchObject(failure("unreadable-log", /trimmed/));
+      expect((await drain(feed, messages[1]!.cursor())).values).toEqual(numbered(39, 21));
+    },
+  );
 
   test("a stream that is gone or made again, and a start that was trimmed, can't be followed", async () => {
     const { client, server } = setup;

@@ -29,6 +29,13 @@ export interface StreamLinks {
   aside(command: Command): Promise<unknown>;
 }
 
+/** Redis can't limit a reply by its size, so the last page's sizes stand in. */
+function nextCount(count: number, entries: readonly Entry[]): number {
+  let bytes = 1;
+  for (const [, fields] of entries) for (const field of fields) bytes += field.length;
+  return Math.min(count * 2, LONGEST_PAGE, Math.ceil((PAGE_BYTES * entries.length) / bytes));
+}
+
 /** Reads with XREAD from the target's checkpoint. The group only shows the lag, and holds trimming back. */
 export class StreamFeed implements Feed {
   readonly place: string;
@@ -104,11 +111,7 @@ export class StreamFeed implements Feed {
       cursor = isAtEnd
         ? { id: state.highest, passed: state.added }
         : { ...cursor, id, passed: cursor.passed + entries.length };
-      if (entries.length > 0) {
-        // Redis can't limit a reply by its size, so the last page's sizes stand in.
-        const bytes = messages.reduce((sum, { value }) => sum + (value?.length ?? 0), 1);
-        count = Math.min(count * 2, LONGEST_PAGE, Math.ceil((PAGE_BYTES * entries.length) / bytes));
-      }
+      if (entries.length > 0) count = nextCount(count, entries);
       yield { messages, next: formatCursor(cursor), isAtEnd };
     }
   }
@@ -152,9 +155,30 @@ export class StreamFeed implements Feed {
   }
 
   private async lastUpTo(bound: string, earliest: StreamCursor): Promise<StreamCursor> {
-    const { reply } = await this.ask(["XREVRANGE", this.key, bound, "-", "COUNT", "1"]);
+    const { reply, state } = await this.ask(["XREVRANGE", this.key, bound, "-", "COUNT", "1"]);
     const [entry] = reply as Entry[];
-    return entry ? { ...earliest, id: replyText(entry[0]) } : earliest;
+    if (!entry) return earliest;
+    const id = replyText(entry[0]);
+    const ahead = await this.countAfter(id, state.highest);
+    return { ...earliest, id, passed: ahead === undefined ? earliest.passed : state.added - ahead };
+  }
+
+  /**
+   * Redis can't tell an entry's place, so those that the lane is about to read are counted.
+   * Nothing if a trim may have taken some first, since too low a count would hide their loss.
+   */
+  private async countAfter(id: string, highest: string): Promise<number | undefined> {
+    let total = 0;
+    for (let from = id, count = FIRST_PAGE; isAfter(highest, from);) {
+      const { reply, state } = await this.ask(["XRANGE", this.key, `(${from}`, highest, "COUNT", `${count}`]);
+      if (state.first === undefined || isAfter(state.first, id)) return undefined;
+      const entries = reply as Entry[];
+      total += entries.length;
+      if (entries.length < count) break;
+      from = replyText(entries.at(-1)![0]);
+      count = nextCount(count, entries);
+    }
+    return total;
   }
 
   /** Gives the stream's state as it was after the command. */
