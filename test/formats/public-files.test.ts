@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { Format } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { readMessages } from "../support/memory-feed.js";
+import { readMessages, typesOf } from "../support/memory-feed.js";
 import { DATA, dataPath } from "../support/public-data.js";
 import { Scene, useServers } from "../support/scene.js";
 import { contents } from "../support/tables.js";
@@ -42,6 +42,15 @@ function paimon(folder: string, files = readdirSync(dataPath(`paimon/${folder}`)
 function flinkCdc(file: string): string[] {
   const whole = text(`flink-cdc/debezium-data-schema-${file}.json`).replaceAll("\n", "");
   return /"expected_snapshot"\s*:(.*),\s*"expected_binlog"\s*:(.*)\}\s*$/.exec(whole)!.slice(1);
+}
+
+/** Each column's type, as the script declares it. */
+function fullTypes(): Record<string, string> {
+  const [, body] = /CREATE TABLE full_types\s*\(([^;]*)PRIMARY KEY/.exec(
+    text("flink-cdc/column_type_test.sql"),
+  )!;
+  const columns = [...body!.matchAll(/^\s*(\w+)\s+(.*?)(?: default .*)?,\s*$/gm)];
+  return Object.fromEntries(columns.map(([, name, type]) => [name, type]));
 }
 
 function into(name: string, format: string, path: string, rule: object = {}): Record<string, FilePipeline> {
@@ -165,12 +174,9 @@ describe.skipIf(!DATA)("public message files", () => {
     const pipelines = {};
     for (const [name, file] of Object.entries(files)) {
       await scene.target(create!.replace("full_types", name));
-      // The schemas in the first file contradict its payloads, so only those are taken. The others name no table.
-      const messages = flinkCdc(file).map(
-        (message) => /"payload"\s*:(.*)\}\s*$/.exec(message)?.[1] ?? message,
-      );
-      const from = file === "include" ? {} : { from: "d.full_types" };
-      Object.assign(pipelines, into(name, "debezium-json", messageFile(messages), from));
+      // The first file's schemas are not those of its values, so its rule gives the types. The others name no table.
+      const rule = file === "include" ? { types: fullTypes() } : { from: "d.full_types" };
+      Object.assign(pipelines, into(name, "debezium-json", messageFile(flinkCdc(file)), rule));
     }
     await scene.target(text("tiflow/datatype.ddl.sql"));
     const tiflow = messageFile([text("tiflow/datatype.dbz.json").replaceAll("\n", "")]);
@@ -193,10 +199,29 @@ describe.skipIf(!DATA)("public message files", () => {
     );
   });
 
-  test("Flink CDC's message whose schema does not describe its values stops the pipeline", async () => {
+  test.each([
+    ["tiny_un_z_c", /column "tiny_un_z_c" with no type/],
+    ["id", /column "id": "AQ==" is not a whole number/],
+    ["big_un_c", /column "big_un_c": "AP\/+" is not a whole number/],
+    ["big_decimal_c", /column "big_decimal_c": its schema says decimal\(1,65\)/],
+  ])("of Flink CDC stop where only a schema that is wrong describes %s", async (column, cause) => {
+    const types = fullTypes();
+    delete types[column];
     const { error } = await readMessages(Format.DEBEZIUM_JSON, flinkCdc("include"), {
+      rule: { from: ["*.*"], ...typesOf(types) },
+    });
+    expect(error.message).toMatch(cause);
+  });
+
+  test("of TiFlow give the table the key that the key file names", async () => {
+    const [key, value] = ["key.json", "json"].map((end) =>
+      readFileSync(dataPath(`tiflow/datatype.dbz.${end}`)),
+    );
+    const { error, events, changes } = await readMessages(Format.DEBEZIUM_JSON, [[key!, value!]], {
       rule: { from: ["*.*"] },
     });
-    expect(error.message).toMatch(/offset 0: .*column "tiny_un_z_c" with no type/);
+    expect(error).toBeUndefined();
+    expect(events[0]!.table.indexes).toMatchObject([{ kind: "primary", parts: [{ name: "pk" }] }]);
+    expect(changes).toMatchObject([{ after: { pk: "1", col_bigint_unsigned: "-1" } }]);
   });
 });

@@ -3,10 +3,9 @@ import { instantOf, zoneNamed } from "../../rules/expressions/functions/zones.js
 import { unreadable, type Cell } from "../reading/fields.js";
 import { LACKS_SIZE, parseMysqlType } from "../reading/mysql-type.js";
 import type { Decoder, Dialect } from "../reading/reader.js";
-import { bytesDecoder, plainDecoder, writeText } from "../reading/scalars.js";
+import { bytesDecoder, plainDecoder, readJson, writeText } from "../reading/scalars.js";
 import { temporalDecoder } from "../reading/times.js";
 
-const JSON_NULL = Buffer.from("null");
 /** With `binlog_row_value_options=PARTIAL_JSON`, Canal writes the change as SQL. No JSON starts so. */
 const JSON_DIFF = 0x4a;
 
@@ -18,7 +17,9 @@ export function canalDialect(types: ReadonlyMap<string, unknown>, zone: string):
       const text = types.get(column);
       // Some producers that imitate Canal leave out the sizes, without which a value may not fit.
       if (typeof text !== "string" || LACKS_SIZE.test(text)) return undefined;
-      return { type: parseMysqlType(text) };
+      const type = parseMysqlType(text);
+      // An unsigned column's type may come without the word, and MariaDB's JSON is a name for LONGTEXT.
+      return { type, bounds: "either-sign", isLoose: type.kind === "json" };
     },
     decoder: (type) => canalDecoder(type, zone),
   };
@@ -35,7 +36,7 @@ function canalDecoder(type: ColumnType, zone: string): Decoder {
     case "set":
       return setDecoder(type.labels);
     case "json":
-      return readJson;
+      return readWholeJson;
     case "timestamp": {
       if (/^(|UTC|[+-]00:00)$/i.test(zone)) return temporalDecoder(type);
       const offsets = zoneNamed(zone);
@@ -52,16 +53,14 @@ function bytesOf(cell: Cell): Buffer {
   return Buffer.from(text, "latin1");
 }
 
-const readJson: Decoder = (cell, sink) => {
-  // MySQL reads a document of no length as null.
-  if (cell.start === cell.end) return sink.json(JSON_NULL, 0, JSON_NULL.length);
-  if (cell.bytes[cell.start] === JSON_DIFF) {
+const readWholeJson: Decoder = (cell, sink) => {
+  if (cell.start < cell.end && cell.bytes[cell.start] === JSON_DIFF) {
     throw unreadable(
       "it holds a change to a document, and not the document",
       "Set binlog_row_value_options=''.",
     );
   }
-  sink.json(cell.bytes, cell.start, cell.end);
+  readJson(cell, sink);
 };
 
 /** Canal itself writes the index, so digits that can be one are one. */

@@ -38,7 +38,7 @@ class Dialects {
   constructor(private readonly schema?: Field) {}
 
   of(given: string): Dialect {
-    const connector = isMysqlConnector(given) ? "mysql" : given;
+    const connector = isMysqlConnector(given) && given !== "mariadb" ? "mysql" : given;
     let dialect = this.made.get(connector);
     if (dialect) return dialect;
     const rows = fieldsOf(this.schema);
@@ -46,7 +46,8 @@ class Dialects {
     dialect = {
       columns: [...fields.keys()],
       declared: (column) => fields.get(column) && typedField(fields.get(column)!, connector),
-      decoder: (type) => schemalessDecoder(type, connector === "mysql"),
+      decoder: (type) => schemalessDecoder(type, isMysqlConnector(connector)),
+      hasLaxJson: connector === "mariadb",
       isPlaceholder: connector === "postgresql" ? isPlaceholder : undefined,
     };
     this.made.set(connector, dialect);

@@ -26,7 +26,7 @@ import {
   nanosDecoder,
   readBits,
 } from "./read-values.js";
-import { readGeometry, unscaled, variableDecimalDecoder } from "./read-values.js";
+import { readGeometry, unitsDecoder, unscaled, variableDecimalDecoder } from "./read-values.js";
 
 /** A field of a Kafka Connect schema, as far as it has been checked. */
 export type Field = Readonly<Record<string, unknown>>;
@@ -91,16 +91,16 @@ export function typedField(field: Field, connector: string): Declared {
   }
   switch (logical) {
     case "Decimal":
-      return decimalField(field, original);
+      return decimalField(field, original, isMysql);
     case "VariableScaleDecimal":
-      return { type: WIDEST_DECIMAL, decode: variableDecimalDecoder(WIDEST_DECIMAL.scale) };
+      return { type: WIDEST_DECIMAL, decode: variableDecimalDecoder(WIDEST_DECIMAL.scale), bounds: "none" };
     case "NanoTime":
     case "NanoTimestamp":
       return { type: NANOS_TEXT, decode: nanosDecoder(logical === "NanoTime" ? "time" : "datetime") };
     case "Year":
       return plain({ kind: "year" });
     case "Json":
-      return plain({ kind: "json" });
+      return { type: { kind: "json" }, isLoose: true };
     case "Uuid":
       return plain({ kind: "uuid" });
     case "Bits":
@@ -119,8 +119,13 @@ export function typedField(field: Field, connector: string): Declared {
       if (original?.kind === "vector" && field.type === "array") return { type: original };
       if (original?.kind === "bit" && field.type === "boolean") return { type: original };
       if (field.type === "array") return arrayField(typedField(asField(field.items), connector));
-      return (original && refined(primitive, original, isMysql)) ?? { type: primitive, isLoose: true };
+      return (original && refined(primitive, original, isMysql)) ?? looseField(primitive);
   }
+}
+
+function looseField(type: ColumnType): Declared {
+  const decimals = type === TEXT ? decimalDecoder : type === BYTES ? unitsDecoder : undefined;
+  return { type, isLoose: true, decimalDecoder: decimals };
 }
 
 export function isMysqlConnector(connector: string): boolean {
@@ -167,16 +172,18 @@ function refined(primitive: ColumnType, original: ColumnType, isMysql: boolean):
   const isText = primitive.kind === "text" && /^(date|time|datetime|timestamp|integer)$/.test(original.kind);
   const isWidened = primitive.kind === "double" && original.kind === "float";
   if (original.kind !== primitive.kind && !isText && !isWidened) return undefined;
-  return { type: original, decode: schemalessDecoder(original, isMysql) };
+  return { type: original, decode: schemalessDecoder(original, isMysql), bounds: "either-sign" };
 }
 
-function decimalField(field: Field, original: ColumnType | undefined): Declared {
+function decimalField(field: Field, original: ColumnType | undefined, isMysql: boolean): Declared {
   const own = Number(parameter(field, "scale"));
   if (!Number.isInteger(own) || Math.abs(own) > MAX_SCALE)
     throw unreadable("its schema gives a decimal no scale");
-  if (original?.kind === "integer") return { type: original, decode: schemalessDecoder(original, true) };
+  if (original?.kind === "integer")
+    return { type: original, decode: schemalessDecoder(original, true), bounds: "either-sign" };
   const scale = Math.max(0, own);
   const declared = Math.trunc(Number(parameter(field, "connect.decimal.precision")));
+  if (isMysql && declared > 0 && own > declared) return impossibleDecimal(declared, own);
   const precision = declared > 0 ? Math.max(scale, declared + scale - own) : WIDEST_DECIMAL.precision;
   const numberOf = (cell: Cell): Decimal => rescaled(new Decimal(unscaled(base64Of(cell)), own), scale)!;
   // Wider than any DECIMAL, so only text keeps its digits.
@@ -188,9 +195,21 @@ function decimalField(field: Field, original: ColumnType | undefined): Declared 
   const fromNumber = decimalDecoder(scale);
   return {
     type: { kind: "decimal", precision, scale },
+    bounds: declared > 0 ? "exact" : "none",
     decode: (cell, sink) =>
       cell.kind === "number" ? fromNumber(cell, sink) : writeDecimal(numberOf(cell), sink),
   };
+}
+
+/** Its scale can't be trusted, so only the rule's `types` can say what its values are. */
+function impossibleDecimal(precision: number, scale: number): Declared {
+  const decode: Decoder = () => {
+    throw unreadable(
+      `its schema says decimal(${precision},${scale}), which no MySQL column can be`,
+      "Give the source column's own decimal type in the rule's \"types\".",
+    );
+  };
+  return { type: TEXT, isLoose: true, decode, decimalDecoder: unitsDecoder };
 }
 
 function bitsField(bits: number): Declared {
@@ -202,7 +221,8 @@ function bitsField(bits: number): Declared {
 function labelledField(kind: "enum" | "set", allowed: string | undefined): Declared {
   if (!allowed) return plain(TEXT);
   const labels = allowed.split(/(?<!\\),/).map((label) => label.replaceAll("\\,", ","));
-  return plain({ kind, labels, ...UNICODE });
+  // The list does not always spell a label as the values do, so they are not held to it.
+  return { type: { kind, labels, ...UNICODE }, decode: schemalessDecoder(TEXT, true) };
 }
 
 /** A JSON list, whose items are as they would be in a row's document. */

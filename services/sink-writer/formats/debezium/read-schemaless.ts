@@ -45,8 +45,6 @@ export function schemalessDecoder(type: ColumnType, isMysql: boolean): Decoder {
     case "vector":
       return readVector;
     case "text":
-    case "enum":
-    case "set":
       // A number may count days as well as anything else.
       return (cell, sink) => {
         if (cell.kind === "number") throw cell.isNot("text, which its type says that it is");
@@ -65,33 +63,25 @@ const readUnsigned: Decoder = (cell, sink) => {
   readInteger(cell, sink);
 };
 
-/** With no digits after the point, "1234" is both a number and base64. The column's other values tell which. */
+/**
+ * With no digits after the point, "1234" is both a number and base64, and only the precision may rule one out.
+ * Other messages are no evidence: a lane that starts again has not seen them, and the connector's mode can change.
+ */
 function anyDecimalDecoder(precision: number, scale: number): Decoder {
   const plain = decimalDecoder(scale);
   const variable = variableDecimalDecoder(scale);
-  let wasText: boolean | undefined;
   return (cell, sink) => {
     if (cell.kind === "nested") return variable(cell, sink);
-    if (cell.kind !== "text") return plain(cell, sink);
-    const text = cell.toString();
-    const units = text !== "" && isBase64(text) ? unscaled(Buffer.from(text, "base64")) : undefined;
-    if (
-      units === undefined ||
-      scale > 0 ||
-      !DIGITS.test(text) ||
-      text.startsWith("0") ||
-      text.length > precision
-    ) {
-      wasText = units === undefined;
-    } else if (String(-units).length > precision) {
-      wasText = true;
-    } else if (wasText === undefined) {
-      throw unreadable(
-        `${quoted(text)} is both a number and base64`,
-        'Have the connector send its schema. Or, if it writes decimals as text, give the column an integer or text type in the rule\'s "types".',
-      );
-    }
-    if (wasText) plain(cell, sink);
-    else writeDecimal(new Decimal(units!, scale), sink);
+    const text = cell.kind === "text" ? cell.toString() : "";
+    if (text === "" || !isBase64(text)) return plain(cell, sink);
+    const units = unscaled(Buffer.from(text, "base64"));
+    const mayBeText = scale === 0 && DIGITS.test(text) && !text.startsWith("0") && text.length <= precision;
+    if (!mayBeText) return writeDecimal(new Decimal(units, scale), sink);
+    // Base64 that starts with a digit is negative.
+    if (String(-units).length > precision) return plain(cell, sink);
+    throw unreadable(
+      `${quoted(text)} is both a number and base64, of ${units}`,
+      'If the connector writes decimals as text, give the column an integer or text type in the rule\'s "types". Otherwise have it send its schema, and set `on_error: park` to get past this message.',
+    );
   };
 }

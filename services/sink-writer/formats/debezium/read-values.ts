@@ -4,7 +4,16 @@ import { Decimal } from "../../rows/value.js";
 import { DAY, fieldsAt } from "../../rules/expressions/calendar.js";
 import { unreadable, type Cell } from "../reading/fields.js";
 import type { Decoder } from "../reading/reader.js";
-import { base64Of, integerOf, rescaled, writeDecimal, writeInteger, writeText } from "../reading/scalars.js";
+import {
+  base64Of,
+  decimalDecoder,
+  integerOf,
+  isBase64,
+  rescaled,
+  writeDecimal,
+  writeInteger,
+  writeText,
+} from "../reading/scalars.js";
 import { temporalDecoder, temporalOf, withinPrecision } from "../reading/times.js";
 
 export const MILLIS = 1000n;
@@ -24,11 +33,25 @@ export function unscaled(bytes: Buffer): bigint {
   return BigInt.asIntN(8 * bytes.length, BigInt(`0x${bytes.toString("hex")}`));
 }
 
+/** For a decimal that is known not to be text: base64 of its units, or a number. */
+export function unitsDecoder(scale: number): Decoder {
+  const fromNumber = decimalDecoder(scale);
+  return (cell, sink) =>
+    cell.kind === "number"
+      ? fromNumber(cell, sink)
+      : writeDecimal(new Decimal(unscaled(base64Of(cell)), scale), sink);
+}
+
 /** The struct of a decimal whose column declares no scale. */
 export function variableDecimalDecoder(scale: number): Decoder {
   return (cell, sink) => {
     const { scale: own, value } = structOf(cell);
-    if (typeof value !== "string" || !Number.isInteger(own) || Math.abs(own as number) > MAX_SCALE) {
+    if (
+      typeof value !== "string" ||
+      !isBase64(value) ||
+      !Number.isInteger(own) ||
+      Math.abs(own as number) > MAX_SCALE
+    ) {
       throw cell.isNot("a decimal with its scale");
     }
     const number = rescaled(new Decimal(unscaled(Buffer.from(value, "base64")), own as number), scale);
@@ -88,6 +111,7 @@ function fieldsOf(micros: bigint, kind: TemporalFields["kind"], cell: Cell): Tem
 /** Gives MySQL's form: the SRID, and then WKB. */
 export const readGeometry: Decoder = (cell, sink) => {
   const { wkb, srid, x, y } = structOf(cell);
+  if (typeof wkb === "string" && !isBase64(wkb)) throw cell.isNot("a geometry");
   const shape = typeof wkb === "string" ? withoutSrid(Buffer.from(wkb, "base64")) : pointAt(x, y);
   if (!shape || !Number.isInteger(srid ?? 0)) throw cell.isNot("a geometry");
   const bytes = Buffer.concat([Buffer.alloc(4), shape]);
@@ -114,13 +138,17 @@ function pointAt(x: unknown, y: unknown): Buffer | undefined {
 
 export const readVector: Decoder = (cell, sink) => {
   const numbers = cell.kind === "nested" ? (JSON.parse(cell.toString()) as unknown) : undefined;
-  if (!Array.isArray(numbers) || !numbers.every((one) => typeof one === "number")) {
+  if (!Array.isArray(numbers) || !numbers.every(isFloat)) {
     throw cell.isNot("a list of numbers");
   }
   const bytes = Buffer.alloc(4 * numbers.length);
   for (const [place, number] of numbers.entries()) bytes.writeFloatLE(number, 4 * place);
   sink.bytes(bytes, 0, bytes.length);
 };
+
+function isFloat(value: unknown): value is number {
+  return typeof value === "number" && Number.isFinite(Math.fround(value));
+}
 
 function structOf(cell: Cell): Record<string, unknown> {
   if (cell.kind !== "nested") throw cell.isNot("an object");

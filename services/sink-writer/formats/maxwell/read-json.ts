@@ -3,7 +3,7 @@ import type { ColumnType } from "../../rows/schema.js";
 import { quoted, unreadable } from "../reading/fields.js";
 import { Outline, parseObject } from "../reading/json-parser.js";
 import { keyNames, repeatedIn, type Decoder, type Dialect, type Reader } from "../reading/reader.js";
-import { bytesDecoder, plainDecoder, readText, writeJson, writeText } from "../reading/scalars.js";
+import { bytesDecoder, labelCheck, plainDecoder, writeJson, writeText } from "../reading/scalars.js";
 import { geometryOf } from "./read-geometry.js";
 
 const KINDS = new Map<string, ChangeKind>([
@@ -47,14 +47,18 @@ export function maxwellJsonReader(): Reader {
 
 function decoder(type: ColumnType): Decoder {
   switch (type.kind) {
-    case "set":
+    case "set": {
+      const [fromText, isKnown] = [plainDecoder(type), labelCheck("set", type.labels)];
       return (cell, sink) => {
-        if (cell.kind !== "nested") return readText(cell, sink);
+        if (cell.kind !== "nested") return fromText(cell, sink);
         const labels = JSON.parse(cell.toString()) as unknown;
         const isList = Array.isArray(labels) && labels.every((label) => typeof label === "string");
-        if (!isList) throw cell.isNot("a list of labels");
+        if (!isList || !(type.doubtfulLabels?.length || isKnown(labels.join()))) {
+          throw cell.isNot("a list of its SET's labels");
+        }
         writeText(labels.join(), sink);
       };
+    }
     case "json":
       // The document lies in the message as it is, so a string is a document that is one.
       return (cell, sink) =>

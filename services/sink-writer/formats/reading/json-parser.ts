@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import type { RowbridgeError } from "../../../../lib/errors.js";
-import { ByteWriter } from "../../rows/byte-writer.js";
-import { appendJsonDocument } from "../../rows/json-document.js";
 import { Fields, liesAt, NameLists, unescaped, unreadable, type CellKind } from "./fields.js";
+import { isJsonDocument } from "./ranges.js";
 import { Repeats } from "./repeats.js";
 
 export const MAX_NESTING = 1000;
+/** A row costs far more memory than the three bytes that can write one. */
+const MAX_ROWS = 1_000_000;
 
 const QUOTE = 0x22;
 const COMMA = 0x2c;
@@ -18,8 +19,13 @@ const CLOSE_OBJECT = 0x7d;
 const NULL = Buffer.from("null");
 const TRUE = Buffer.from("true");
 const FALSE = Buffer.from("false");
-const IN_NUMBER = new Uint8Array(256);
-for (const byte of Buffer.from("0123456789+-.eE")) IN_NUMBER[byte] = 1;
+const BOM = Buffer.from("\ufeff");
+const PLUS = 0x2b;
+const MINUS = 0x2d;
+const POINT = 0x2e;
+const ZERO = 0x30;
+const LOWER_E = 0x65;
+const UPPER_E = 0x45;
 /** How far back a repeated value is looked for before it is scanned. */
 const RECENT = 6;
 
@@ -60,7 +66,7 @@ export class Outline {
 
 export function parseObject(bytes: Buffer, outline: Outline): Fields {
   if (!isUtf8(bytes)) throw unreadable("it is not UTF-8");
-  const parser = new Parser(bytes);
+  const parser = new Parser(bytes, liesAt(BOM, bytes, 0) ? BOM.length : 0);
   if (parser.peek() !== OPEN_OBJECT) throw unreadable("it is not a JSON object");
   const fields = parser.object(outline);
   if (parser.peek() !== undefined) throw parser.malformed();
@@ -79,9 +85,10 @@ export function parseItems(bytes: Buffer): Fields {
 }
 
 class Parser {
-  private at = 0;
-
-  constructor(private readonly bytes: Buffer) {}
+  constructor(
+    private readonly bytes: Buffer,
+    private at = 0,
+  ) {}
 
   /** The next byte that is not white space. */
   peek(): number | undefined {
@@ -169,8 +176,12 @@ class Parser {
       return all;
     }
     do {
-      const isNull = this.peek() === NULL[0] && this.word(NULL[0]);
-      all.push(isNull ? undefined : this.object(outline));
+      if (all.length === MAX_ROWS) throw unreadable(`it has more than ${MAX_ROWS} rows`);
+      const byte = this.peek();
+      const { at } = this;
+      if (byte === OPEN_OBJECT) all.push(this.object(outline));
+      else if (byte !== QUOTE && byte !== OPEN_ARRAY && this.word(byte) === "null") all.push(undefined);
+      else throw unreadable(`the row at byte ${at + 1} is not an object`);
     } while (this.more(CLOSE_ARRAY));
     return all;
   }
@@ -202,11 +213,27 @@ class Parser {
       this.at += word.length;
       return word === NULL ? "null" : word === TRUE ? "true" : "false";
     }
-    let end = at;
-    while (end < bytes.length && IN_NUMBER[bytes[end]!]) end++;
-    if (end === at) throw this.malformed();
-    this.at = end;
+    if (first === MINUS) this.at++;
+    if (bytes[this.at] === ZERO) this.at++;
+    else this.digits();
+    if (bytes[this.at] === POINT) {
+      this.at++;
+      this.digits();
+    }
+    if (bytes[this.at] === LOWER_E || bytes[this.at] === UPPER_E) {
+      const sign = bytes[++this.at];
+      if (sign === PLUS || sign === MINUS) this.at++;
+      this.digits();
+    }
     return "number";
+  }
+
+  private digits(): void {
+    const { bytes } = this;
+    let { at } = this;
+    while (at < bytes.length && bytes[at]! >= ZERO && bytes[at]! <= ZERO + 9) at++;
+    if (at === this.at) throw this.malformed();
+    this.at = at;
   }
 
   private nested(): void {
@@ -220,7 +247,7 @@ class Parser {
       else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) depth--;
       if (depth > MAX_NESTING) throw unreadable(`it is nested more than ${MAX_NESTING} deep`);
     } while (depth > 0);
-    if (!appendJsonDocument(new ByteWriter(this.at - start), bytes, start, this.at)) {
+    if (!isJsonDocument(bytes, start, this.at)) {
       throw unreadable(`it is not valid JSON in the value at byte ${start + 1}`);
     }
   }

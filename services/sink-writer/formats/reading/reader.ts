@@ -3,6 +3,7 @@ import type { ChangeKind, ValueSink } from "../../rows/row.js";
 import type { ColumnType, TableName } from "../../rows/schema.js";
 import { unreadable, type Cell, type Fields } from "./fields.js";
 import { Repeated } from "./json-parser.js";
+import type { Bounds } from "./ranges.js";
 
 /** Takes any cell but a null. Throws `bad-row`. */
 export type Decoder = (cell: Cell, sink: ValueSink) => void;
@@ -13,6 +14,10 @@ export interface Declared {
   readonly decode?: Decoder;
   /** Many types travel as this one, so the rule's `types` may say which it is. */
   readonly isLoose?: boolean;
+  /** For a loose type: how a decimal is written, which the dialect alone can't always tell. */
+  readonly decimalDecoder?: (scale: number) => Decoder;
+  /** Default: exact. */
+  readonly bounds?: Bounds;
 }
 
 /** How one producer writes values. The same producer and types always give the same object. */
@@ -22,6 +27,8 @@ export interface Dialect {
   /** Asked only for selected tables. Nothing for a column that the message gives no type. */
   declared(column: string): Declared | undefined;
   decoder(type: ColumnType): Decoder;
+  /** Whether a JSON column may hold any text, as MariaDB's may. */
+  readonly hasLaxJson?: boolean;
   /** Whether the cell stands for a value that the producer did not have. */
   isPlaceholder?(cell: Cell): boolean;
 }

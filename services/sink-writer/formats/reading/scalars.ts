@@ -11,6 +11,7 @@ const ZERO = 0x30;
 const NUMBER = /^([+-]?)(\d{1,1000})(?:\.(\d{0,1000}))?(?:e([+-]?\d{1,3}))?$/i;
 const BASE64 = /^[A-Za-z0-9+/]*={0,2}$/;
 const MAX_INTEGER_DIGITS = 20;
+const JSON_NULL = Buffer.from("null");
 
 /** Reads values that are written as SQL shows them, with or without quotes. Bytes are base64. */
 export function plainDecoder(type: ColumnType): Decoder {
@@ -28,7 +29,10 @@ export function plainDecoder(type: ColumnType): Decoder {
     case "double":
       return (cell, sink) => sink.double(finite(cell, floating(cell)));
     case "json":
-      return (cell, sink) => sink.json(cell.bytes, cell.start, cell.end);
+      return readJson;
+    case "enum":
+    case "set":
+      return type.doubtfulLabels?.length ? readText : labelDecoder(type.kind, type.labels);
     case "date":
     case "time":
     case "datetime":
@@ -44,6 +48,27 @@ export function plainDecoder(type: ColumnType): Decoder {
 }
 
 export const readText: Decoder = (cell, sink) => sink.text(cell.bytes, cell.start, cell.end);
+
+/** MySQL reads a document of no length as null. */
+export const readJson: Decoder = ({ bytes, start, end }, sink) =>
+  start === end ? sink.json(JSON_NULL, 0, JSON_NULL.length) : sink.json(bytes, start, end);
+
+function labelDecoder(kind: "enum" | "set", labels: readonly string[]): Decoder {
+  const isKnown = labelCheck(kind, labels);
+  const expected = kind === "enum" ? "one of its ENUM's labels" : "a list of its SET's labels";
+  return (cell, sink) => {
+    if (cell.kind !== "text" || !isKnown(cell.toString())) throw cell.isNot(expected);
+    readText(cell, sink);
+  };
+}
+
+/** A server matches labels in any case, and stores "" for a bad one. Debezium may escape a label's commas. */
+export function labelCheck(kind: "enum" | "set", labels: readonly string[]): (text: string) => boolean {
+  const folded = (label: string): string => label.toLowerCase().replaceAll("\\,", ",");
+  const known = new Set(["", ...labels, ...labels.map(folded)]);
+  const has = (label: string): boolean => known.has(label) || known.has(folded(label));
+  return (text) => has(text) || (kind === "set" && text.split(",").every(has));
+}
 
 const readBoolean: Decoder = (cell, sink) => {
   if (cell.kind !== "true" && cell.kind !== "false") throw cell.isNot("true or false");

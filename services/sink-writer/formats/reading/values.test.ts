@@ -58,6 +58,31 @@ test.each([
   ["datetime", "2024-01-01 07:00:00.5", refused("at most 0 digits")],
   ["date", "2024-13-01", refused("not a date")],
   ["time(1)", "-838:59:58.5", "-838:59:58.5"],
+  ["tinyint", "-128", "-128"],
+  ["tinyint", "-129", refused('column "v": "-129" is out of range for tinyint')],
+  ["tinyint", "255", "255"],
+  ["tinyint", "256", refused("out of range")],
+  ["mediumint unsigned", "16777216", refused("out of range for mediumint unsigned")],
+  ["int unsigned", "-1", refused("out of range")],
+  ["bigint", "18446744073709551615", "18446744073709551615"],
+  ["bigint unsigned", "-9007199254740993", refused("out of range")],
+  ["decimal(4,2)", "-99.99", "-99.99"],
+  ["decimal(4,2)", "100", refused("out of range for decimal.4,2.")],
+  ["decimal(2,2)", "-0.99", "-0.99"],
+  ["decimal(2,2)", "1.00", refused("out of range")],
+  ["bit(3)", "7", "7"],
+  ["bit(3)", "8", refused("out of range for bit.3.")],
+  ["year", "0000", "0"],
+  ["year", "2156", refused("out of range for year")],
+  ["year", "99", refused("out of range for year")],
+  ["set('a','b')", "4", refused("SET")],
+  ["date", "2023-02-31", "2023-02-31"],
+  ["date", "2023-02-32", refused("not a date")],
+  ["timestamp", "2023-02-29 00:00:00", refused("not on the calendar")],
+  ["timestamp", "2023-00-01 00:00:00", refused("not on the calendar")],
+  ["json", '{"a":', refused("not a JSON document")],
+  ["json", "", "null"],
+  ["longtext", '{"a":', '{"a":'],
   ["json", "JSON_SET(@1, '$.a', 1)", refused("change to a document")],
 ])("F2: Canal's %s %j", async (type, value, expected) => {
   expect(await fromCanal(type, value, "Asia/Shanghai")).toEqual(expected);
@@ -95,6 +120,23 @@ test.each([
   [{ type: "string", parameters: column("DECIMAL", "6", "2") }, '"1.5"', "1.50"],
   [{ type: "array", parameters: column("VECTOR", "2") }, "[1,2]", "0000803f00000040"],
   [{ type: "boolean", parameters: column("BIT", "1") }, "true", "1"],
+  [{ type: "int16" }, "32768", refused("out of range for smallint")],
+  [{ type: "int64", parameters: column("INT") }, "4294967295", "4294967295"],
+  [logical("int32", "time.Year"), "1900", "0"],
+  [logical("bytes", "data.Bits", { length: "9" }), '"AQI="', refused("out of range")],
+  [logical("string", "data.Json"), '"{a}"', refused("not a JSON document")],
+  [logical("string", "data.Enum", { allowed: "it''s" }), `"it's"`, "it's"],
+  [
+    logical("struct", "data.VariableScaleDecimal"),
+    '{"scale":-40,"value":"AQ=="}',
+    `1${"0".repeat(40)}.${"0".repeat(30)}`,
+  ],
+  [logical("struct", "data.VariableScaleDecimal"), '{"scale":0,"value":"A?Q=="}', refused("not a decimal")],
+  [
+    { ...decimal("0"), parameters: { scale: "0", "connect.decimal.precision": "2" } },
+    '"ZA=="',
+    refused("out of range"),
+  ],
   [{ type: "double" }, '"NaN"', refused("finite")],
 ])("F3: Debezium's %j %s", async (field, value, expected) => {
   const schema = { fields: [{ field: "after", fields: [{ ...field, field: "v" }] }] };
@@ -108,6 +150,12 @@ test.each([
   ["decimal(6,2)", '"-123.45"', "-123.45"],
   ["decimal(4,0)", '"1234"', "1234"],
   ["decimal(10,0)", '"1234"', refused("both a number and base64")],
+  ["decimal(4,2)", '"z8c="', refused("out of range")],
+  ["bigint", '"1234"', "1234"],
+  ["int", "2147483648", refused("out of range for int")],
+  ["enum('a','b')", '"c"', refused("ENUM's labels")],
+  ["json", '"{a}"', refused("not a JSON document")],
+  ["json", '"{a}"', "{a}", "mariadb"],
   ["date", "19782", "2024-02-29"],
   ["datetime(6)", "1709208000123456", "2024-02-29 12:00:00.123456"],
   ["datetime(6)", '"2024-02-29 12:00:00.123456"', "2024-02-29 12:00:00.123456"],
@@ -121,7 +169,9 @@ test.each([
 ])("F3: with no schema, Debezium's %s %s", async (type, value, expected, connector = "mysql") => {
   const rule = typesOf(type ? { v: type } : {});
   expect(
-    await read(Format.DEBEZIUM_JSON, debezium("c", null, { v: "@" }, connector), value, { rule }),
+    await read(Format.DEBEZIUM_JSON, debezium("c", null, { v: "@" }, connector), value, {
+      rule: { from: ["*.*"], ...rule },
+    }),
   ).toEqual(expected);
 });
 
@@ -130,6 +180,12 @@ test.each([
   ["set('a','b')", '["a","b"]', "a,b"],
   ["json", '{"n":9007199254740993}', '{"n":9007199254740993}'],
   ["json", '"a\\"b"', '"a\\"b"'],
+  ["set('a','b')", '["a","c"]', refused("SET's labels")],
+  ["set('a','b')", "[]", ""],
+  ["enum('a','b')", "1", refused("ENUM's labels")],
+  ["enum('a','b')", '""', ""],
+  ["bigint", "9223372036854775808", refused("out of range for bigint")],
+  ["longtext", '"{\\"a\\":1}"', '{"a":1}'],
   ["blob", '"AP+A"', "00ff80"],
   [
     "geometry",
@@ -140,6 +196,36 @@ test.each([
 ])("Maxwell's %s %s", async (type, value, expected) => {
   const message = { database: "d", table: "t", type: "insert", data: { v: "@" } };
   expect(await read(Format.MAXWELL_JSON, message, value, { rule: typesOf({ v: type }) })).toEqual(expected);
+});
+
+test.each(['"12345"', '"AQ=="'])(
+  "a decimal that may be base64 is not judged by an earlier %s",
+  async (earlier) => {
+    const messages = [JSON.parse(earlier), "1234"].map((v) => debezium("c", null, { v }));
+    const { changes, error } = await readMessages(Format.DEBEZIUM_JSON, messages, {
+      rule: typesOf({ v: "decimal(10,0)" }),
+    });
+    expect(changes).toHaveLength(1);
+    expect(error).toMatchObject({
+      message: refused("both a number"),
+      remedy: expect.stringContaining("types"),
+    });
+  },
+);
+
+test.each([
+  ["string", "decimal(10,0)", "1234"],
+  ["string", "decimal(10,2)", "1234.00"],
+  ["bytes", "decimal(10,0)", "-2658824"],
+])("a schema's %s tells how the rule's %s is written", async (type, v, expected) => {
+  const schema = { fields: [{ field: "after", fields: [{ type, field: "v" }] }] };
+  const message = { schema, payload: debezium("c", null, { v: "@" }) };
+  expect(await read(Format.DEBEZIUM_JSON, message, '"1234"', { rule: typesOf({ v }) })).toBe(expected);
+});
+
+test("a rule can take Canal's JSON as the text that it is in MariaDB", async () => {
+  const message = canal("INSERT", { id: "int", v: "json" }, [{ id: "1", v: "@" }]);
+  expect(await read(Format.CANAL_JSON, message, '"{a}"', { rule: typesOf({ v: "longtext" }) })).toBe("{a}");
 });
 
 test("text, integers and doubles come out as they went in", async () => {

@@ -1,4 +1,5 @@
 import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
 import { basename } from "node:path";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
@@ -21,7 +22,7 @@ const FOREIGN_STARTS = new Map([
 
 interface Line {
   readonly number: number;
-  /** With no white space around it, and never empty. */
+  /** Never empty. With no white space around it, unless it is only the start of a line that is too long. */
   readonly bytes: Buffer;
 }
 
@@ -82,32 +83,34 @@ class FileFeed implements Feed {
     if (!isFound) yield* this.read(cursorOf(0, 0));
   }
 
+  /** A line ends with LF, CRLF or a lone CR. */
   private async *lines(): AsyncGenerator<Line[]> {
     let number = 1;
     let open: Buffer[] = [];
     let openBytes = 0;
+    let isAfterReturn = false;
     const close = (lines: Line[]): Line[] => {
-      let rest = trimmed(open.length === 1 ? open[0]! : Buffer.concat(open));
-      do {
-        // A lone CR ends a line too.
-        const found = openBytes > MAX_MESSAGE_BYTES ? -1 : rest.indexOf(RETURN);
-        const bytes = found < 0 ? rest : trimmed(rest.subarray(0, found));
-        if (bytes.length > 0) lines.push({ number, bytes });
-        rest = rest.subarray(found < 0 ? rest.length : found + 1);
-        number++;
-      } while (rest.length > 0);
+      const whole = open.length === 1 ? open[0]! : Buffer.concat(open);
+      const bytes = openBytes > MAX_MESSAGE_BYTES ? whole : trimmed(whole);
+      if (bytes.length > 0) lines.push({ number, bytes });
+      number++;
       [open, openBytes] = [[], 0];
       return lines;
     };
     for await (const chunk of this.chunks()) {
       const lines: Line[] = [];
+      let [nextNewline, nextReturn] = [-1, -1];
       for (let start = 0; start < chunk.length;) {
-        const found = chunk.indexOf(NEWLINE, start);
-        const end = found < 0 ? chunk.length : found;
+        if (isAfterReturn && chunk[start] === NEWLINE) start++;
+        if (nextNewline < start) nextNewline = placeOf(NEWLINE, chunk, start);
+        if (nextReturn < start) nextReturn = placeOf(RETURN, chunk, start);
+        const end = Math.min(nextNewline, nextReturn);
         // What is kept of a line that is too long is enough to have it refused.
-        if (openBytes <= MAX_MESSAGE_BYTES + CHUNK_BYTES) open.push(chunk.subarray(start, end));
-        openBytes += end - start;
-        if (found >= 0) close(lines);
+        const kept = Math.min(end - start, MAX_MESSAGE_BYTES + 1 - openBytes);
+        if (kept > 0) open.push(chunk.subarray(start, start + kept));
+        openBytes += kept;
+        if (end < chunk.length) close(lines);
+        isAfterReturn = chunk[end] === RETURN;
         start = end + 1;
       }
       yield lines;
@@ -117,11 +120,15 @@ class FileFeed implements Feed {
 
   private async *chunks(): AsyncGenerator<Buffer, undefined> {
     const { path, signal } = this;
-    const file = createReadStream(path, { signal, highWaterMark: CHUNK_BYTES });
-    // An error reaches the reader of the last stream, so the callback has nothing to add.
-    const stream: Readable = path.endsWith(".gz") ? pipeline(file, createGunzip(), () => {}) : file;
     let isFirst = true;
     try {
+      // It is opened more than once, and a pipe would give each opening only a part.
+      if (!(await stat(path)).isFile()) throw new Error("it is not a regular file");
+      const file = createReadStream(path, { signal, highWaterMark: CHUNK_BYTES });
+      // An error reaches the reader of the last stream, so the callback has nothing to add.
+      const stream: Readable = /\.gz$/i.test(path)
+        ? pipeline(file, createGunzip({ chunkSize: CHUNK_BYTES }), () => {})
+        : file;
       for await (const chunk of stream as AsyncIterable<Buffer>) {
         const foreign = isFirst && FOREIGN_STARTS.get(chunk.toString("hex", 0, 2));
         if (foreign) throw new Error(foreign);
@@ -129,6 +136,7 @@ class FileFeed implements Feed {
         yield chunk;
       }
     } catch (error) {
+      signal.throwIfAborted();
       throw new RowbridgeError("invalid-input", `${path} can't be read: ${messageOf(error)}`);
     }
   }
@@ -155,9 +163,15 @@ class FileMessage implements Message {
   }
 }
 
+/** The chunk's length if it is not there. */
+function placeOf(byte: number, chunk: Buffer, from: number): number {
+  const found = chunk.indexOf(byte, from);
+  return found < 0 ? chunk.length : found;
+}
+
 /** Files that were joined may have a BOM on any line. */
 function trimmed(line: Buffer): Buffer {
-  const isSpace = (byte: number | undefined): boolean => byte === 0x20 || byte === RETURN || byte === 0x09;
+  const isSpace = (byte: number | undefined): boolean => byte === 0x20 || byte === 0x09;
   let start = line[0] === BOM[0] && line.subarray(0, BOM.length).equals(BOM) ? BOM.length : 0;
   let end = line.length;
   while (isSpace(line[start])) start++;

@@ -1,7 +1,8 @@
 import { hasCode } from "../../../../lib/errors.js";
 import { Cell, quoted, unreadable, type Fields, type Names } from "../../formats/reading/fields.js";
+import { heldTo } from "../../formats/reading/ranges.js";
 import type { Decoder, Dialect, RowReport } from "../../formats/reading/reader.js";
-import type { Change } from "../../rows/row.js";
+import type { Change, ValueSink } from "../../rows/row.js";
 import { displayName, findColumn, identityColumns, type TableSchema } from "../../rows/schema.js";
 import { MessageRow, RowFiller } from "./message-row.js";
 
@@ -15,6 +16,7 @@ export class Layout {
   readonly fitting = { after: new WeakSet<Names>(), before: new WeakSet<Names>() };
 
   private readonly decoders: readonly Decoder[];
+  private readonly sinks: readonly ValueSink[];
   private readonly identity: readonly number[];
   private readonly identityNames: readonly string[];
   private readonly slots = new WeakMap<Names, Int32Array>();
@@ -24,8 +26,16 @@ export class Layout {
     readonly dialect: Dialect,
     readonly key: RowReport["key"],
   ) {
-    this.decoders = table.columns.map(
-      ({ name, type }) => dialect.declared(name)?.decode ?? dialect.decoder(type),
+    const declared = table.columns.map(({ name }) => dialect.declared(name));
+    this.decoders = table.columns.map(({ type }, column) => {
+      const { decode, decimalDecoder } = declared[column] ?? {};
+      if (type.kind === "decimal" && decimalDecoder) return decimalDecoder(type.scale);
+      return decode ?? dialect.decoder(type);
+    });
+    this.sinks = table.columns.map(({ type }, column) =>
+      type.kind === "json" && dialect.hasLaxJson
+        ? filler
+        : heldTo(type, declared[column]?.bounds ?? "exact", filler),
     );
     this.identity = identityColumns(table);
     this.identityNames = this.identity.map((column) => table.columns[column]!.name);
@@ -70,7 +80,7 @@ export class Layout {
   }
 
   private read(fields: Fields, keyOnly: boolean): MessageRow {
-    const { table, decoders, dialect } = this;
+    const { table, decoders, sinks, dialect } = this;
     const slots = this.slotsOf(fields.names);
     filler.row = new MessageRow(table, fields.bytes);
     try {
@@ -79,7 +89,7 @@ export class Layout {
         if (column < 0 || (keyOnly && !this.identity.includes(column))) continue;
         filler.column = column;
         if (fields.load(place, cell).kind === "null") filler.null();
-        else if (!dialect.isPlaceholder?.(cell)) decoders[column]!(cell, filler);
+        else if (!dialect.isPlaceholder?.(cell)) decoders[column]!(cell, sinks[column]!);
       }
     } catch (error) {
       if (!hasCode(error, "bad-row")) throw error;
