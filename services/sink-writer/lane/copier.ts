@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { hasCode } from "../../../lib/errors.js";
 import type { Change } from "../rows/row.js";
 import { displayName, identityColumns } from "../rows/schema.js";
-import { feeders, isSweepable, type Destinations } from "./destinations.js";
+import { announcesCopies, feeders, isSweepable, type Destinations } from "./destinations.js";
 import type { Outbox } from "./outbox.js";
 import type { Progress } from "./progress.js";
 import type { LiveTable, Routing } from "./routing.js";
@@ -165,6 +165,10 @@ export class Copier {
           this.holdsStream = this.isCurrent(task) && !task.window.isSpoiled;
           for (const group of new Set(this.holdsStream ? outlets.map((outlet) => outlet.group) : [])) {
             if (isSweepable(group) && feeders(group).size === 1) await destinations.clear(group);
+            else if (announcesCopies(group) && group.current.marking) {
+              await outbox.flush();
+              destinations.announce(group, "copy-whole");
+            }
           }
         });
         if (!this.holdsStream) return;

@@ -1,4 +1,5 @@
 import { tableId } from "../rows/schema.js";
+import type { CopyMark } from "./copy-mark.js";
 import type { Outbox } from "./outbox.js";
 import type { DestinationRecord, LaneState } from "./state.js";
 import type { Binding, Target } from "./target.js";
@@ -16,6 +17,18 @@ export function feeders(group: Group): Set<string> {
 /** Only a rule that follows every change keeps the target equal, so only its leftovers may be removed. */
 export function isSweepable(group: Group): boolean {
   return group.bindings.every(({ sweepable, route }) => sweepable && route.takesAllChanges);
+}
+
+/** Where nothing can be taken back, the readers may be told enough to sweep for themselves. */
+export function announcesCopies({ bindings }: Group): boolean {
+  return (
+    bindings.length > 0 &&
+    bindings.every(({ announcesCopy, route }) => announcesCopy && route.takesAllChanges)
+  );
+}
+
+export function isRenewable(group: Group): boolean {
+  return isSweepable(group) || announcesCopies(group);
 }
 
 /** Removes what the source no longer has, by marking all that is written in a new generation and sweeping the rest. */
@@ -50,7 +63,7 @@ export class Destinations {
     for (const record of records.all.values()) if (!this.groups.has(record.name)) this.keepIfOrphan(record);
     for (const group of added) this.renew(group, false);
     // A rule that was changed to keep rows must not lose them to a sweep that was planned before.
-    for (const group of this.groups.values()) if (!isSweepable(group)) this.stopMarking(group);
+    for (const group of this.groups.values()) if (!isRenewable(group)) this.stopMarking(group);
     return added;
   }
 
@@ -62,14 +75,39 @@ export class Destinations {
   /** Starts a generation. It follows the clock, so it also differs from any that a lost checkpoint knew. */
   renew(group: Group, marking = true): void {
     const generation = Math.max(group.current.generation + 1, Date.now());
-    this.update(group, { ...group.current, generation, marking });
+    this.update(group, { ...group.current, generation, marking, awaitsCopy: undefined });
+    if (marking) this.announce(group, "copy-start");
+  }
+
+  /** Starts a generation whose copy comes in the log. It is swept only after `endAwaited`. */
+  renewFromLog(group: Group): void {
+    this.renew(group);
+    this.update(group, { ...group.current, awaitsCopy: true });
+  }
+
+  endAwaited(group: Group): void {
+    if (group.current.awaitsCopy) this.update(group, { ...group.current, awaitsCopy: undefined });
+  }
+
+  /** The log is taken up elsewhere, so a sweep could take rows whose copy was passed over. Call it before `regroup`. */
+  abandonAwaited(): void {
+    const { destinations } = this.lane.state;
+    for (const [name, { awaitsCopy, ...record }] of destinations.all) {
+      if (awaitsCopy) destinations.set(name, { ...record, marking: false });
+    }
+  }
+
+  announce(group: Group, kind: CopyMark): void {
+    if (announcesCopies(group)) this.lane.outbox.open.notices.push({ kind, binding: group.bindings[0]! });
   }
 
   /** A group whose copies are done, and whose sweep is not. */
   nextToSweep(): Group | undefined {
     const { copies } = this.lane.state;
     const isCopying = (group: Group): boolean => [...feeders(group)].some((id) => copies.get(id));
-    return [...this.groups.values()].find((group) => group.current.marking && !isCopying(group));
+    return [...this.groups.values()].find(
+      (group) => group.current.marking && !group.current.awaitsCopy && !isCopying(group),
+    );
   }
 
   /** Other writes go on between its pages. It gives up if a newer generation starts. */
@@ -80,8 +118,10 @@ export class Destinations {
       const group = this.groups.get(current.name);
       if (group?.current !== current) return false;
       cursor = await outbox.task(() => target.sweep(current, cursor));
-      if (cursor === undefined) this.stopMarking(group);
-      return cursor !== undefined;
+      if (cursor !== undefined) return true;
+      this.stopMarking(group);
+      this.announce(group, "copy-end");
+      return false;
     };
     while (await inTurn(page)) signal.throwIfAborted();
     outbox.send();
@@ -103,7 +143,8 @@ export class Destinations {
   }
 
   private stopMarking(group: Group): void {
-    if (group.current.marking) this.update(group, { ...group.current, marking: false });
+    if (group.current.marking)
+      this.update(group, { ...group.current, marking: false, awaitsCopy: undefined });
   }
 
   private update(group: Group, destination: DestinationRecord): void {

@@ -29,11 +29,11 @@ export interface FlowHost extends Omit<OutboxHost, "fail"> {
 export class Flow {
   readonly outbox: Outbox;
   readonly copier: Copier;
+  readonly routing: Routing;
   /** Since when the stream has been waiting for the source. */
   waitingSince: number | undefined;
 
   private readonly state: LaneState;
-  private readonly routing: Routing;
   private readonly destinations: Destinations;
   private readonly progress: Progress;
   /** Held through each schema change, so that no chunk or sweep meets a half-bound target. */
@@ -85,6 +85,7 @@ export class Flow {
   restartLog(): void {
     this.position = "";
     this.state.forgetSource();
+    this.destinations.abandonAwaited();
   }
 
   /** Resolves after a halt, and otherwise rejects. Either way, it first commits what it can. */

@@ -118,6 +118,7 @@ export class Lane {
         signal: halt.signal,
         knownColumns: (table) =>
           this.flow!.outbox.task(async () => target!.knownColumns?.(table, spec.pipeline.rules)),
+        past: () => this.flow!.routing,
       });
       const context = {
         signal: closeTarget.signal,

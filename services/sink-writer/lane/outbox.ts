@@ -1,7 +1,7 @@
 import type { CheckpointUpdate } from "./checkpoint.js";
 import { Progress } from "./progress.js";
 import type { SourceBatch, Unreadable } from "./source.js";
-import type { Binding, Rejection, Target, Write } from "./target.js";
+import type { Notice, Rejection, Target, Write } from "./target.js";
 
 /** Larger batches are no faster, and cost memory. */
 const BATCH_BYTES = 2 << 20;
@@ -25,8 +25,8 @@ export interface SealedBatch extends CheckpointUpdate {
 
 class OpenBatch {
   readonly writes: Write[] = [];
-  /** Added only while there are no writes, and with the part that marks them as followed. */
-  readonly truncations: Binding[] = [];
+  /** They go before the writes, so one that must follow a write is added after a flush. */
+  readonly notices: Notice[] = [];
   readonly rejections: (Rejection | Unreadable)[] = [];
   readonly parts = new Map<string, string | undefined>();
   bytes = 0;
@@ -36,7 +36,7 @@ class OpenBatch {
   loggedAt: number | undefined;
 
   get hasWork(): boolean {
-    return this.writes.length + this.rejections.length + this.parts.size > 0;
+    return this.writes.length + this.notices.length + this.rejections.length + this.parts.size > 0;
   }
 
   get isFull(): boolean {
@@ -109,13 +109,13 @@ export class Outbox {
 
   private seal(): void {
     if (this.position === undefined) return;
-    const { writes, truncations, rejections, parts, loggedAt } = this.open;
+    const { writes, notices, rejections, parts, loggedAt } = this.open;
     this.open = new OpenBatch();
     const batch: SealedBatch = { writes, parts, position: this.position };
     const reject = (rows: readonly Rejection[]): Promise<void> => this.host.reject(rows);
     let write: () => Promise<void>;
     try {
-      const prepared = this.target.prepare(writes, truncations);
+      const prepared = this.target.prepare(writes, notices);
       write = async () => {
         if (rejections.length > 0) await this.host.reject(rejections);
         await prepared.commit(batch, reject);

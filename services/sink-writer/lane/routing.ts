@@ -3,13 +3,13 @@ import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import { Event, OnDelete, OnTruncate, Rule, State } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
 import type { Change, Row } from "../rows/row.js";
-import { displayName, findColumn, tableId, type TableSchema } from "../rows/schema.js";
+import { displayName, findColumn, tableId, type TableName, type TableSchema } from "../rows/schema.js";
 import { compileRoute, refuseRenamedExclusion } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
 import { Selection, type TablePattern } from "../rules/selection.js";
-import { feeders, isSweepable, type Destinations, type Group } from "./destinations.js";
+import { feeders, isRenewable, isSweepable, type Destinations, type Group } from "./destinations.js";
 import type { Outbox } from "./outbox.js";
-import type { TableEvent } from "./source.js";
+import type { TableEvent, TargetPast } from "./source.js";
 import type { LaneState, TableRecord } from "./state.js";
 import type { Binding, RouteRevision, Target } from "./target.js";
 
@@ -38,7 +38,7 @@ export interface RoutingHost {
 }
 
 /** Keeps each selected table bound to the target, and decides what must be copied or cleared when one changes. */
-export class Routing {
+export class Routing implements TargetPast {
   readonly tables = new Map<string, LiveTable>();
 
   private readonly ids = new WeakMap<TableSchema, string>();
@@ -77,6 +77,20 @@ export class Routing {
     );
   }
 
+  boundTable(table: TableName): TableSchema | undefined {
+    return this.host.state.tables.get(tableId(table))?.bound;
+  }
+
+  async findStrays(table: TableName): Promise<string | undefined> {
+    const { rules, outbox, target } = this.host;
+    for (const { rule, field } of publishedRules(rules)) {
+      if (keepsRemovedRows(rule) || !Selection.ofRule(rule, field).has(table)) continue;
+      const place = await outbox.task(async () => target.findStrays?.(table, { rule, field }));
+      if (place) return place;
+    }
+    return undefined;
+  }
+
   private idOf(table: TableSchema): string {
     let id = this.ids.get(table);
     if (id === undefined) this.ids.set(table, (id = tableId(table)));
@@ -107,8 +121,11 @@ export class Routing {
     }
 
     if (this.host.copiesTables) {
-      for (const group of added) if (group.bindings.some(({ empty }) => !empty)) this.recopy(group);
-      for (const binding of bindings) if (binding.stale) this.recopy(destinations.of(binding));
+      // A table that was created again is announced as emptied, which says all that a copy would.
+      const isFilled = ({ empty, announcesTruncate, route }: Binding): boolean =>
+        !empty && !(announcesTruncate && state.tables.get(tableId(route.source))?.pending === "created");
+      for (const group of added) if (group.bindings.some(isFilled)) this.recopy(group);
+      for (const binding of bindings) if (binding.stale) this.refill(binding);
     }
     for (const id of changed) await this.settle(id);
   }
@@ -187,7 +204,8 @@ export class Routing {
     const lostRows = pending === "emptied" || pending === "rewritten" || (pending === "created" && bound);
     const announced = lostRows ? await this.followRemoval(id, pending) : [];
     // No await lies between this and the record, so they are committed together.
-    this.host.outbox.open.truncations.push(...announced);
+    for (const binding of announced) this.host.outbox.open.notices.push({ kind: "truncate", binding });
+    if (pending === "copy-start" || pending === "copy-end") this.followCopy(table, pending);
 
     if (copiesTables && !bound) {
       if (pending !== "created") this.copy(id);
@@ -224,6 +242,26 @@ export class Routing {
     return [...new Map(announcing.map(({ group, binding }) => [group, binding])).values()];
   }
 
+  /** Rows with no key can't be marked. Their copy comes after an `emptied`. */
+  private followCopy({ schema, outlets }: LiveTable, mark: "copy-start" | "copy-end"): void {
+    const { destinations } = this.host;
+    const keyed = outlets.filter(({ binding, group }) => binding.route.key.length > 0 && isRenewable(group));
+    const groups = new Set(keyed.map(({ group }) => group));
+    const merged = keyed.find(({ group }) => feeders(group).size > 1);
+    if (mark === "copy-start" && merged) throw unfollowable(schema, merged.binding.route, mark);
+    for (const group of groups) {
+      if (mark === "copy-start") destinations.renewFromLog(group);
+      else destinations.endAwaited(group);
+    }
+  }
+
+  /** A schema change removes no row, so it gives a topic's readers nothing to sweep if they can tell rows apart. */
+  private refill(binding: Binding): void {
+    const group = this.host.destinations.of(binding);
+    if (!binding.announcesCopy || binding.isLost || binding.route.key.length === 0) this.recopy(group);
+    else this.copy(tableId(binding.route.source));
+  }
+
   private recopyAll(id: string): void {
     for (const { group } of this.tables.get(id)!.outlets) this.recopy(group);
   }
@@ -231,7 +269,7 @@ export class Routing {
   private recopy(group: Group): void {
     if (this.recopied.has(group) || !group.bindings.some(({ holdsRows }) => holdsRows)) return;
     this.recopied.add(group);
-    if (isSweepable(group)) this.host.destinations.renew(group);
+    if (isRenewable(group)) this.host.destinations.renew(group);
     for (const id of feeders(group)) this.copy(id);
   }
 
@@ -272,14 +310,17 @@ function keepsRemovedRows({ onTruncate, events, table }: Rule): boolean {
   return onTruncate === OnTruncate.IGNORE || skipsDeletes || table?.onDelete === OnDelete.IGNORE;
 }
 
-function unfollowable(table: TableSchema, route: Route, cause: string): RowbridgeError {
-  const what =
-    cause === "rewritten"
-      ? "lost or gained rows with no row events, as when a partition is dropped"
-      : `was ${cause === "created" ? "dropped and created again" : "truncated"}`;
+const CAUSES = {
+  emptied: "was truncated",
+  created: "was dropped and created again",
+  rewritten: "lost or gained rows with no row events, as when a partition is dropped",
+  "copy-start": "is being sent afresh",
+};
+
+function unfollowable(table: TableSchema, route: Route, cause: keyof typeof CAUSES): RowbridgeError {
   return new RowbridgeError(
     "unreadable-log",
-    `${displayName(table)} ${what}, and ${route.field} can't tell which of the target's rows to remove (\`on_truncate: ignore\` keeps them all)`,
+    `${displayName(table)} ${CAUSES[cause]}, and ${route.field} can't tell which of the target's rows to remove (\`on_truncate: ignore\` keeps them all)`,
   );
 }
 

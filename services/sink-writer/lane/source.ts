@@ -31,6 +31,16 @@ export interface SourceContext {
   readonly signal: AbortSignal;
   /** For messages that carry no types. It may be called only while `read` is being consumed. */
   readonly knownColumns?: (table: TableName) => Promise<KnownColumns | undefined>;
+  /** For a log that starts after a table did. The same holds for when it may be called. */
+  readonly past?: () => TargetPast;
+}
+
+/** What the target holds from before the messages that were read. */
+export interface TargetPast {
+  /** The definition under which the lane last wrote the table. */
+  boundTable(table: TableName): TableSchema | undefined;
+  /** Names a place with rows that emptying the table should remove, and that no sweep would. */
+  findStrays(table: TableName): Promise<string | undefined>;
 }
 
 /** What the target's own table says of a source table's columns, under their source names. */
@@ -74,8 +84,10 @@ export type TableEvent =
        * `replaced`: another table took its name, with its own rows and column ids.
        * `emptied`: all of its rows are gone.
        * `rewritten`: some rows came, went or changed with no row events.
+       * `copy-start`, `copy-end`: between the two, the log shows every row that the table has.
        */
-      readonly kind: "found" | "created" | "altered" | "replaced" | "emptied" | "rewritten";
+      readonly kind:
+        "found" | "created" | "altered" | "replaced" | "emptied" | "rewritten" | "copy-start" | "copy-end";
       readonly table: TableSchema;
     }
   | { readonly kind: "dropped"; readonly table: TableName };

@@ -18,6 +18,8 @@ export interface DestinationRecord extends Destination {
   readonly table?: string;
   /** That table is gone. */
   readonly orphaned?: true;
+  /** The log itself brings the fresh copy, and has not shown its end yet. */
+  readonly awaitsCopy?: true;
 }
 
 export interface CopyJob {

@@ -4,6 +4,7 @@ import type { Change, Row } from "../rows/row.js";
 import type { TableName } from "../rows/schema.js";
 import type { Route } from "../rules/route.js";
 import type { Checkpoint, CheckpointUpdate, Claimant } from "./checkpoint.js";
+import type { CopyMark } from "./copy-mark.js";
 import type { KnownColumns } from "./source.js";
 
 /**
@@ -24,8 +25,8 @@ export interface Target<B extends Binding = Binding> {
    * A crash may repeat a call whose work was done.
    */
   bind(routes: readonly RouteRevision[]): Promise<B[]>;
-  /** Compacts and encodes a batch, with no I/O. The tables of `truncations` were emptied before the writes. */
-  prepare(writes: readonly Write<B>[], truncations?: readonly B[]): PreparedBatch;
+  /** Compacts and encodes a batch, with no I/O. The notices come before the writes. */
+  prepare(writes: readonly Write<B>[], notices?: readonly Notice<B>[]): PreparedBatch;
   /**
    * Removes a page of what this lane wrote to the destination and has not written again in its
    * present generation. Takes the cursor that it last gave, and gives none when it is done.
@@ -33,6 +34,11 @@ export interface Target<B extends Binding = Binding> {
   sweep(destination: Destination, cursor: string | undefined): Promise<string | undefined>;
   /** The columns of the table that these rules write a source table to, if the target has one. Needs no claim. */
   knownColumns?(table: TableName, rules: readonly Rule[]): Promise<KnownColumns | undefined>;
+  /**
+   * Names a place where the rule would put the table's rows, and that holds something which no lane
+   * wrote, and so no sweep takes. Writes nothing.
+   */
+  findStrays?(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined>;
   /** Throws as a commit would if the claim no longer holds. Writes nothing. */
   confirm(): Promise<void>;
   /** Drops the connection at once. A call under way fails. */
@@ -57,6 +63,8 @@ export interface Binding {
   readonly sweepable: boolean;
   /** In place of a sweep, the target can tell its readers that the table was emptied. See `prepare`. */
   readonly announcesTruncate?: boolean;
+  /** In place of a sweep, it can tell them where a fresh copy starts and ends. */
+  readonly announcesCopy?: boolean;
   /** What each write costs beyond its row, where that is much. It makes batches end sooner. */
   readonly addedBytes?: number;
   /** The destination can still be swept after its one source table is dropped, and should be by a full snapshot. */
@@ -65,6 +73,14 @@ export interface Binding {
   readonly empty: boolean;
   /** What the destination holds is out of date after this call, and needs a fresh copy. */
   readonly stale: boolean;
+  /** It is stale because what was announced there is gone, so its readers may have missed deletes. */
+  readonly isLost?: boolean;
+}
+
+/** Tells a destination's readers something about all rows of a table. */
+export interface Notice<B extends Binding = Binding> {
+  readonly kind: "truncate" | CopyMark;
+  readonly binding: B;
 }
 
 export interface Destination {

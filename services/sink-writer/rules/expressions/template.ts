@@ -1,7 +1,7 @@
 import { hasCode } from "../../../../lib/errors.js";
 import { ByteWriter } from "../../rows/byte-writer.js";
 import type { Row } from "../../rows/row.js";
-import { displayName, type ColumnType } from "../../rows/schema.js";
+import { displayName, type ColumnType, type TableName } from "../../rows/schema.js";
 import { valueText } from "../../rows/value.js";
 import { checkSyntax, compileExpression, NO_ROW } from "./compile.js";
 import { domainOf, isTemporal } from "./domain.js";
@@ -57,6 +57,26 @@ export function renderConstant(text: string, scope: Scope): string {
   const out = new ByteWriter();
   if (!template.render(NO_ROW, out)) throw invalid(`${quoted(text)} is NULL for ${displayName(table)}`);
   return out.view().toString();
+}
+
+/** For a table of which only the name is known. */
+export function nameScope(name: TableName): Scope {
+  return { table: { ...name, columns: [], indexes: [], encoding: { charset: "utf8mb4" } } };
+}
+
+/** The text that is the same for all rows of the table, in the pieces that lie around each value of a row. */
+export function fixedPieces(text: string, table: TableName): string[] {
+  const { head, placeholders } = split(text);
+  const pieces = [head];
+  for (const { source, tail } of placeholders) {
+    try {
+      pieces[pieces.length - 1] += renderConstant(`\${${source}}`, nameScope(table)) + tail;
+    } catch (error) {
+      if (!hasCode(error, "invalid-input")) throw error;
+      pieces.push(tail);
+    }
+  }
+  return pieces;
 }
 
 export function checkTemplateSyntax(text: string): void {

@@ -1,6 +1,9 @@
 import { ASSUMED_SERVER, UNICODE } from "../../formats/reading/mysql-type.js";
+import { Tokens } from "../../mysql/syntax/tokens.js";
 import { identityColumns, tableId } from "../../rows/schema.js";
 import type { Column, ColumnType, TableName, TableSchema } from "../../rows/schema.js";
+import { CommandParser, type Command } from "../mysql/ddl/commands.js";
+import { decodeLiteral } from "../mysql/ddl/labels.js";
 import { SchemaTracker } from "../mysql/ddl/tracker.js";
 import { primaryKey, type Definition } from "./definition.js";
 
@@ -8,12 +11,23 @@ export type Outcome =
   | { readonly kind: "created" | "altered"; readonly definition: Definition }
   | { readonly kind: "emptied" | "rewritten" | "dropped"; readonly table: TableName };
 
+export interface Ddl {
+  readonly database: string;
+  readonly sql: string;
+}
+
+/** What a statement says, which needs no definition. */
+export function commandOf({ database, sql }: Ddl): Command | undefined {
+  const tokens = new Tokens(sql, { facts: ASSUMED_SERVER, sqlMode: 0n, decode: decodeLiteral });
+  return new CommandParser(tokens, database, (name) => name).parse();
+}
+
 /**
  * What a statement does to the tables. One that can't be understood, or that does not fit, as when
  * its column has come with a row already, does nothing: the rows after it have the last word.
  */
 export function outcomesOf(
-  statement: { readonly database: string; readonly sql: string },
+  statement: Ddl,
   definitions: ReadonlyMap<string, Definition>,
   isOrdered: boolean,
 ): Outcome[] {

@@ -1,8 +1,9 @@
 import { hasCode, RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import { OnError } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
 import { MAX_MESSAGE_BYTES, unreadable } from "../../formats/reading/fields.js";
-import type { Reader, Report } from "../../formats/reading/reader.js";
+import type { Reader, Report, RowReport } from "../../formats/reading/reader.js";
 import type { LaneSpec } from "../../lane/connector.js";
+import { markIn, type MarkedTable } from "../../lane/copy-mark.js";
 import { Progress } from "../../lane/progress.js";
 import type { Feed, Message, Page } from "../../lane/queue.js";
 import type { Source, SourceBatch, SourceContext, Unreadable } from "../../lane/source.js";
@@ -43,7 +44,7 @@ class MessageSource implements Source<string> {
     context: SourceContext,
   ) {
     this.reader = readerFor(spec);
-    this.definitions = new MessageTables(spec.pipeline.rules, context.knownColumns);
+    this.definitions = new MessageTables(spec.pipeline.rules, context);
     this.progress = new Progress(context.signal);
   }
 
@@ -111,14 +112,19 @@ class MessageSource implements Source<string> {
         const reports = this.reportsOf(message);
         for (let next = done; next < reports.length; next++) {
           const report = reports[next]!;
-          const isRow = report.kind !== "ddl" && report.kind !== "truncate";
+          const isRow = "dialect" in report;
           const slot = isRow ? definitions.slotOf(report.table) : undefined;
           if (slot?.rules.length === 0) continue;
           if (!isRow || !slot!.layout?.fits(report)) {
+            if (!isRow && this.changes.length > 0) {
+              // The target is about to be asked what it holds.
+              yield this.batch(positionIn(message, next), this.timeOf(message));
+              [done, kept] = [next, 0];
+            }
             const changed = isRow
               ? await definitions.adopt(report, slot!)
-              : definitions.follow(report, this.isOrdered(message));
-            if (changed.tableEvents.length > 0) {
+              : await this.follow(report, message);
+            if (changed.parts.size > 0) {
               yield this.batch(positionIn(message, next), this.timeOf(message));
               [done, kept] = [isRow ? next : next + 1, 0];
               yield this.batch(positionIn(message, done), this.timeOf(message), changed);
@@ -137,9 +143,21 @@ class MessageSource implements Source<string> {
     }
   }
 
-  private reportsOf(message: Message): Report[] {
+  private async follow(
+    report: Exclude<Report, RowReport> | MarkedTable,
+    message: Message,
+  ): Promise<TableChanges> {
+    const { definitions } = this;
+    return "mark" in report
+      ? definitions.followMark(report)
+      : definitions.follow(report, this.isOrdered(message));
+  }
+
+  private reportsOf(message: Message): readonly (Report | MarkedTable)[] {
     const { value, fault } = message;
     if (fault) throw unreadable(fault);
+    const marked = markIn(message);
+    if (marked) return [marked];
     if (!value?.length) return [];
     if (value.length > MAX_MESSAGE_BYTES)
       throw unreadable(`it is larger than ${MAX_MESSAGE_BYTES >> 20} MiB`);

@@ -1,16 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { RowbridgeError } from "../../../../lib/errors.js";
 import { OnTruncate, type Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../../lib/pipelines.js";
 import type { Report, RowReport } from "../../formats/reading/reader.js";
+import type { MarkedTable } from "../../lane/copy-mark.js";
 import type { KnownColumns, SourceContext, TableEvent } from "../../lane/source.js";
-import { displayName, tableId, type TableName, type TableSchema } from "../../rows/schema.js";
+import { tableId, type TableName, type TableSchema } from "../../rows/schema.js";
 import { Selection } from "../../rules/selection.js";
-import { outcomesOf, type Outcome } from "./ddl.js";
+import type { Command } from "../mysql/ddl/commands.js";
+import { commandOf, outcomesOf, type Ddl, type Outcome } from "./ddl.js";
 import { define, presentTable, type Definition, type Evidence } from "./definition.js";
 import { Layout } from "./layout.js";
+import { refuseBlindAlter, strays, unordered } from "./refusals.js";
 
 const PART = "table/";
+const GONE = "gone/";
 const MOST_NAMES = 10_000;
 
 export interface TableChanges {
@@ -29,6 +32,8 @@ export interface Slot {
 /** The selected tables' definitions at the feed's position. */
 export class MessageTables {
   private readonly definitions = new Map<string, Definition>();
+  /** Tables that were dropped before any definition came. */
+  private readonly gone = new Set<string>();
   /** The objects that the lane was last given. */
   private readonly given = new Map<string, TableSchema>();
   private readonly slots = new Map<string, Map<string, Slot>>();
@@ -37,7 +42,7 @@ export class MessageTables {
 
   constructor(
     rules: readonly Rule[],
-    private readonly knownColumns: SourceContext["knownColumns"],
+    private readonly context: SourceContext,
   ) {
     this.selections = publishedRules(rules).map(({ rule, field }) => ({
       rule,
@@ -48,6 +53,7 @@ export class MessageTables {
   async restore(stored: ReadonlyMap<string, string>): Promise<TableChanges> {
     const changes = noChanges();
     for (const [part, text] of stored) {
+      if (part.startsWith(GONE)) this.gone.add(part.slice(GONE.length));
       if (!part.startsWith(PART)) continue;
       let definition = JSON.parse(text) as Definition;
       if (this.slotOf(definition.table).rules.length === 0) {
@@ -111,34 +117,98 @@ export class MessageTables {
     return changes;
   }
 
-  /** `isOrdered` tells that the message has its place among the rows of every partition. */
-  follow(report: Exclude<Report, RowReport>, isOrdered: boolean): TableChanges {
-    const changes = noChanges();
+  /** `isOrdered` tells that the message has its place among the rows of every partition. If it throws, nothing has changed. */
+  async follow(report: Exclude<Report, RowReport>, isOrdered: boolean): Promise<TableChanges> {
+    const command = report.kind === "ddl" ? commandOf(report) : undefined;
     const outcomes: Outcome[] =
       report.kind === "ddl"
-        ? outcomesOf(report, this.definitions, isOrdered)
+        ? [...this.blindOutcomes(command, report), ...outcomesOf(report, this.definitions, isOrdered)]
         : [{ kind: "emptied", table: report.table }];
-    for (const outcome of outcomes) {
-      const table = "table" in outcome ? outcome.table : outcome.definition.table;
-      const slot = this.slotOf(table);
-      const { rules } = slot;
-      if (rules.length === 0) continue;
+    const selected = outcomes.filter((outcome) => this.isSelected(tableOf(outcome)));
+    for (const outcome of selected) await this.checkRemoval(outcome, isOrdered);
+    if (command?.kind === "alter" && this.isUnseen(command.table)) {
+      const { table } = command;
+      const known = await this.context.knownColumns?.(table);
+      if (known) refuseBlindAlter(command, { known, rules: this.slotOf(table).rules, isOrdered });
+    }
+
+    const changes = noChanges();
+    if (command) this.noteGone(command, changes);
+    for (const outcome of selected) {
+      const table = tableOf(outcome);
       // The target's table is about to follow the statement.
-      slot.known = undefined;
-      const earlier = this.definitions.get(tableId(table));
-      const { kind } = outcome;
-      const removesRows = kind === "emptied" || kind === "rewritten" || (kind === "created" && !!earlier);
-      if (removesRows && !isOrdered && rules.some(({ onTruncate }) => onTruncate !== OnTruncate.IGNORE)) {
-        throw unordered(table, kind);
-      }
+      this.slotOf(table).known = undefined;
       if ("definition" in outcome) {
         // Another partition's rows may have come first, so an unordered CREATE leaves the definition to the rows.
         if (outcome.kind === "altered" || isOrdered) this.put(outcome.kind, outcome.definition, changes);
-      } else if (earlier && !earlier.dropped) {
-        this.put(outcome.kind, kind === "dropped" ? { ...earlier, dropped: true } : earlier, changes);
+        continue;
       }
+      const earlier = this.written(table);
+      if (earlier)
+        this.put(outcome.kind, outcome.kind === "dropped" ? { ...earlier, dropped: true } : earlier, changes);
     }
     return changes;
+  }
+
+  /** A lane that has written nothing of the table has nothing to sweep. */
+  followMark({ mark, table }: MarkedTable): TableChanges {
+    const changes = noChanges();
+    const earlier = this.isSelected(table) && this.written(table);
+    const keepsRows = this.slotOf(table).rules.every(({ onTruncate }) => onTruncate === OnTruncate.IGNORE);
+    if (earlier && !keepsRows) this.put(mark === "copy-whole" ? "emptied" : mark, earlier, changes);
+    return changes;
+  }
+
+  private isSelected(table: TableName): boolean {
+    return this.slotOf(table).rules.length > 0;
+  }
+
+  private isUnseen(table: TableName): boolean {
+    return this.isSelected(table) && !this.definitions.has(tableId(table));
+  }
+
+  /** A lane that reads its messages again has no definitions, and still has its rows in the target. */
+  private written(table: TableName): Definition | undefined {
+    const stored = this.definitions.get(tableId(table));
+    if (stored) return stored.dropped ? undefined : stored;
+    const { omitted = [], ...bound } = this.context.past?.().boundTable(table) ?? {};
+    return "columns" in bound ? { table: bound, omitted, untyped: [] } : undefined;
+  }
+
+  /** The rows that a statement removes from tables with no definition. */
+  private blindOutcomes(command: Command | undefined, { sql }: Ddl): Outcome[] {
+    const emptied = (tables: readonly TableName[]): Outcome[] =>
+      tables.filter((table) => this.isUnseen(table)).map((table) => ({ kind: "emptied", table }));
+    if (command?.kind === "truncate") return emptied(command.tables);
+    if (command?.kind === "create") {
+      const isAgain = this.gone.has(tableId(command.table)) || /\bCREATE\s+OR\s+REPLACE\b/i.test(sql);
+      return isAgain ? emptied([command.table]) : [];
+    }
+    const isRewritten =
+      command?.kind === "alter" && command.alteration.rewrites && this.isUnseen(command.table);
+    return isRewritten ? [{ kind: "rewritten", table: command.table }] : [];
+  }
+
+  private noteGone(command: Command, changes: TableChanges): void {
+    if (command.kind === "create" && this.gone.delete(tableId(command.table))) {
+      changes.parts.set(GONE + tableId(command.table), undefined);
+    }
+    for (const table of command.kind === "drop" ? command.tables : []) {
+      if (!this.isUnseen(table)) continue;
+      this.gone.add(tableId(table));
+      changes.parts.set(GONE + tableId(table), "{}");
+    }
+  }
+
+  private async checkRemoval(outcome: Outcome, isOrdered: boolean): Promise<void> {
+    const { kind } = outcome;
+    const table = tableOf(outcome);
+    const isMadeAgain = kind === "created" && this.definitions.has(tableId(table));
+    if (kind !== "emptied" && kind !== "rewritten" && !isMadeAgain) return;
+    if (this.slotOf(table).rules.every(({ onTruncate }) => onTruncate === OnTruncate.IGNORE)) return;
+    if (!isOrdered) throw unordered(table, kind);
+    const place = await this.context.past?.().findStrays(table);
+    if (place) throw strays(table, kind, place);
   }
 
   private put(
@@ -171,7 +241,7 @@ export class MessageTables {
       if (hasAsked || (slot.known && (wanted === undefined || slot.known.types.has(wanted))))
         return slot.known;
       hasAsked = true;
-      return (slot.known = await this.knownColumns?.(table));
+      return (slot.known = await this.context.knownColumns?.(table));
     };
     return { name: table, rules: slot.rules, known };
   }
@@ -189,15 +259,6 @@ function namesOf(definition: Definition): string[] {
   return [...presentTable(definition).columns.map(({ name }) => name), ...definition.untyped];
 }
 
-function unordered(table: TableName, kind: Outcome["kind"]): RowbridgeError {
-  const what =
-    kind === "emptied" ? "was truncated" : kind === "created" ? "was created again" : "lost rows by DDL";
-  return new RowbridgeError(
-    "unreadable-log",
-    `${displayName(table)} ${what}, and nothing tells which rows of the other partitions came before that`,
-    {
-      remedy:
-        "Set `on_truncate: ignore` and remove the old rows yourself, or set `source.start` to a later time.",
-    },
-  );
+function tableOf(outcome: Outcome): TableName {
+  return "table" in outcome ? outcome.table : outcome.definition.table;
 }

@@ -2,10 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { hasCode, RowbridgeError } from "../../../../lib/errors.js";
 import { sameBytes } from "../../formats/write-object.js";
 import type { BundleWriter, Moment, Published } from "../../formats/writer.js";
-import type { Rejection, Write } from "../../lane/target.js";
+import { markKey } from "../../lane/copy-mark.js";
+import type { Notice, Rejection, Write } from "../../lane/target.js";
 import { ByteWriter } from "../../rows/byte-writer.js";
 import type { ChangeKind, Origin, Row } from "../../rows/row.js";
 import { readValue } from "../../rows/value.js";
+import { writeMarkValue } from "./mark-value.js";
 import type { Outgoing, OutgoingMessage, Topic } from "./publisher.js";
 import type { TopicBinding } from "./topic-binding.js";
 
@@ -58,19 +60,17 @@ export class MessageBatch {
     this.staged.length = 0;
   }
 
-  truncate({ topic, writer }: TopicBinding): void {
+  announce({ kind, binding }: Notice<TopicBinding>): void {
+    const { out, moment } = this;
+    const { topic, writer, route } = binding;
     this.closeBundles();
-    const start = this.out.length;
-    writer.truncate!(this.moment, this.out);
+    const start = out.length;
+    if (kind !== "truncate") out.utf8(markKey(kind, route.source, !!route.rule.topic?.schema));
+    const keyEnd = out.length;
+    if (kind === "truncate") writer.truncate!(moment, out);
+    else writeMarkValue({ mark: kind, route, moment }, out);
     for (let partition = 0; partition < topic.partitions; partition++) {
-      this.messages.push({
-        topic,
-        partition,
-        start,
-        keyEnd: start,
-        end: this.out.length,
-        isInEveryPartition: true,
-      });
+      this.messages.push({ topic, partition, start, keyEnd, end: out.length, isInEveryPartition: true });
     }
   }
 

@@ -3,7 +3,7 @@ import { murmur2 } from "../../formats/write-hashes.js";
 import type { MessageWriter } from "../../formats/writer.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import type { LaneSpec } from "../../lane/connector.js";
-import type { PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
+import type { Notice, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
 import { tableId } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { changesOldRows } from "../sql/staleness.js";
@@ -50,13 +50,16 @@ class QueueTarget implements Target<TopicBinding> {
     return revisions.map((revision) => {
       const binding = this.bindingOf(revision, useOf.get(revision.route)!);
       const isLost = revision.known && binding.topic.isReplacement && !opened.has(binding.topic);
-      return isLost ? { ...binding, stale: true } : binding;
+      return isLost ? { ...binding, stale: true, isLost } : binding;
     });
   }
 
-  prepare(writes: readonly Write<TopicBinding>[], truncations: readonly TopicBinding[] = []): PreparedBatch {
+  prepare(
+    writes: readonly Write<TopicBinding>[],
+    notices: readonly Notice<TopicBinding>[] = [],
+  ): PreparedBatch {
     const batch = new MessageBatch({ now: Date.now(), batch: ++this.batches });
-    for (const binding of truncations) batch.truncate(binding);
+    for (const notice of notices) batch.announce(notice);
     for (const write of writes) batch.add(write);
     const prepared = this.publisher.prepare(batch.finish());
     const { rejections } = batch;
@@ -68,7 +71,7 @@ class QueueTarget implements Target<TopicBinding> {
     };
   }
 
-  /** No binding is sweepable, so the lane plans none. */
+  /** The topic's readers sweep, when the lane announces the copy's end. */
   sweep(): Promise<undefined> {
     return Promise.resolve(undefined);
   }
@@ -90,6 +93,8 @@ class QueueTarget implements Target<TopicBinding> {
     // Canal's consumers expect many tables in a topic. Debezium's take the topic for the table.
     const isEmptiedToo = (other: Route): boolean => !writer.bundles || other.source === route.source;
     const losesNothing = (other: Route): boolean => other.source === route.source && other.takesAllChanges;
+    // The lanes of a source's other partitions publish the table's rows in no order with this one.
+    const isOrdered = this.spec.partition?.isAlone !== false;
     return {
       route,
       topic,
@@ -99,10 +104,10 @@ class QueueTarget implements Target<TopicBinding> {
       destination: `${use.name} ${table}`,
       holdsRows: true,
       sweepable: false,
-      // The lanes of a source's other partitions publish the table's rows in no order with this one.
+      announcesCopy: isOrdered,
       announcesTruncate:
         writer.truncate !== undefined &&
-        this.spec.partition?.isAlone !== false &&
+        isOrdered &&
         use.routes.every((other) => !isEmptiedToo(other) || losesNothing(other)),
       addedBytes: writer.schemaBytes,
       empty: !known,

@@ -1,12 +1,12 @@
 import { invalidField } from "../../../../lib/errors.js";
 import type { Row } from "../../rows/row.js";
-import { displayName } from "../../rows/schema.js";
+import { displayName, type TableName } from "../../rows/schema.js";
 import type { Template } from "../../rules/expressions/expression.js";
 import { compileTemplate } from "../../rules/expressions/template.js";
 import type { Route } from "../../rules/route.js";
 
 /** `database:table:`, escaped as a template's values are. */
-export function defaultKeyPrefix({ source }: Route): string {
+export function defaultKeyPrefix({ source }: { readonly source: TableName }): string {
   return [source.database, source.name]
     .map((name) => `${name.replace(/[:%]/g, encodeURIComponent)}:`)
     .join("");

@@ -31,7 +31,7 @@ export interface WriteOptions {
 }
 
 /** Settles a rule's type, and refuses the options that don't fit it. */
-export function writeOptionsOf({ rule, field }: Route): WriteOptions {
+export function writeOptionsOf({ rule, field }: Pick<Route, "rule" | "field">): WriteOptions {
   if (rule.table) throw invalidField(`${field}.table`, '"table" is for a SQL target; for Redis, use "redis"');
   const options = rule.redis ?? RedisWrite.create();
   const type = options.type === RedisType.UNSPECIFIED ? impliedType(options) : options.type;

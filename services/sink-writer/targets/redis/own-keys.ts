@@ -3,6 +3,12 @@ import { bytesOf, OWN_KEY_PREFIX, SLOT_COUNT, slotOf, type Bytes } from "../../r
 /** Outside a Cluster, a ledger is split into this many hashes. Part of the stored format. */
 export const BUCKET_COUNT = 16;
 
+/** Finds the ledgers of all lanes. */
+export const LEDGERS = {
+  glob: `${OWN_KEY_PREFIX}{*}:ledger:*`,
+  owner: new RegExp(`^${OWN_KEY_PREFIX}\\{\\w+\\}:ledger:(.*)$`, "s"),
+};
+
 let slotTags: string[] | undefined;
 
 /** The first number, in base 36, that Redis hashes to the slot. */
@@ -43,7 +49,12 @@ export class OwnKeys {
   }
 
   ledger(table: Bytes, bucket: number): Bytes {
-    return `${this.prefix(bucket)}ledger:${this.lane}:${table}`;
+    return this.anyLedger(`${this.lane}:${table}`, bucket);
+  }
+
+  /** `owner` is a lane and a table, as they end a key that matches `LEDGERS`. */
+  anyLedger(owner: Bytes, bucket: number): Bytes {
+    return `${this.prefix(bucket)}ledger:${owner}`;
   }
 
   guard(slot: number): Bytes {

@@ -2,6 +2,7 @@ import { hasCode, type Finding } from "../../../../lib/errors.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import type { LaneSpec, TargetContext } from "../../lane/connector.js";
 import type { Destination, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
+import type { TableName } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 import { bytesOf } from "../../redis/keys.js";
 import { Servers } from "../../redis/servers.js";
@@ -15,6 +16,7 @@ import { OwnKeys } from "./own-keys.js";
 import { RAISE_GUARD, WRITE } from "./scripts.js";
 import { checkServers } from "./server-checks.js";
 import { singleStore, type Store } from "./store.js";
+import { StraySearch } from "./strays.js";
 
 export async function openRedisTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {
   return new RedisTarget(await Servers.open(spec.target, context.signal), spec.lane);
@@ -80,6 +82,10 @@ class RedisTarget implements Target<RedisBinding> {
 
   sweep({ name, generation }: Destination, cursor: string | undefined): Promise<string | undefined> {
     return this.ledger.sweep({ table: bytesOf(name), generation }, this.bindings, cursor);
+  }
+
+  findStrays(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined> {
+    return new StraySearch(this.servers, this.store.record.keys).find(table, rule);
   }
 
   async confirm(): Promise<void> {

@@ -1,4 +1,4 @@
-import { OnDelete } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import { OnDelete, type Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
 import { quoteName } from "../../mysql/quoting.js";
 import { renderConstant } from "../../rules/expressions/template.js";
 import type { Route } from "../../rules/route.js";
@@ -18,15 +18,18 @@ function destinationsOf({ use: { table, routes } }: TableSurvey): string[] {
     (route.rule.table?.marker ?? []).map(({ name }) => name).join("\0");
   const markersPart = new Set(routes.filter((route) => !isPatch(route)).map(markerNames)).size === 1;
   return routes.map((route) => {
-    const { from, key, columns, table: write } = route.rule;
-    if (isPatch(route))
-      return `${table.name} patch ${JSON.stringify([from, key, columns.map(({ name }) => name)])}`;
+    if (isPatch(route)) return patchDestination(table.name, route.rule);
+    const write = route.rule.table;
     const markers = (markersPart ? (write?.marker ?? []) : []).map(({ name, value }) => [
       name,
       renderConstant(value, { table: route.source }),
     ]);
     return markers.length > 0 ? `${table.name} ${JSON.stringify(markers)}` : table.name;
   });
+}
+
+export function patchDestination(table: string, { from, key, columns }: Rule): string {
+  return `${table} patch ${JSON.stringify([from, key, columns.map(({ name }) => name)])}`;
 }
 
 /** For each route of the table, where its marks are. */

@@ -3,10 +3,27 @@ import type { Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js"
 import { publishedRules } from "../../../../lib/pipelines.js";
 import type { KnownColumns } from "../../lane/source.js";
 import { identityColumns, type ColumnType, type TableName } from "../../rows/schema.js";
-import { renderConstant } from "../../rules/expressions/template.js";
+import { nameScope, renderConstant } from "../../rules/expressions/template.js";
+import type { Route } from "../../rules/route.js";
 import { Selection } from "../../rules/selection.js";
 import { sourceNameOf } from "../../rules/source-names.js";
 import type { TargetServer } from "./mysql-server.js";
+import type { TargetTable } from "./write-plan.js";
+
+/** The table that the rule writes a source table to, if it exists. */
+export async function readRuleTable(
+  server: TargetServer,
+  source: TableName,
+  { rule, field }: Pick<Route, "rule" | "field">,
+): Promise<TargetTable | undefined> {
+  const template = rule.table?.name;
+  const name = server.storedName(
+    template
+      ? atField(`${field}.table.name`, () => renderConstant(template, nameScope(source)))
+      : source.name,
+  );
+  return (await server.tables([name])).get(name);
+}
 
 /** Where the rules write several tables, the first to have a column or a key gives it. */
 export async function readKnownColumns(
@@ -14,16 +31,11 @@ export async function readKnownColumns(
   source: TableName,
   rules: readonly Rule[],
 ): Promise<KnownColumns | undefined> {
-  const scope = { table: { ...source, columns: [], indexes: [], encoding: { charset: "utf8mb4" } } };
   const types = new Map<string, ColumnType>();
   let key: string[] = [];
   for (const { rule, field } of publishedRules(rules)) {
     if (!Selection.ofRule(rule, field).has(source)) continue;
-    const template = rule.table?.name;
-    const name = server.storedName(
-      template ? atField(`${field}.table.name`, () => renderConstant(template, scope)) : source.name,
-    );
-    const table = (await server.tables([name])).get(name);
+    const table = await readRuleTable(server, source, { rule, field });
     if (!table) continue;
     const names = table.columns.map((column) => sourceNameOf(rule, column.name));
     for (const [place, own] of names.entries()) {

@@ -32,9 +32,13 @@ function keyHash(table: TableSchema, key: readonly string[]): string {
  * The generation in which the table's present row was marked, or NULL. A scalar subquery stays one
  * look-up, and its lock makes it see a mark that was committed while the statement ran.
  */
-export function markedGeneration(table: TableSchema, { id, key }: LedgerScope): string {
+export function markedGeneration(table: TableSchema, scope: LedgerScope): string {
+  return `(${selectMark(table, scope)} LOCK IN SHARE MODE)`;
+}
+
+export function selectMark(table: TableSchema, { id, key }: LedgerScope): string {
   const match = `${LEDGER}.scope=X'${id}' AND ${LEDGER}.key_hash=${keyHash(table, key)}`;
-  return `(SELECT ${LEDGER}.generation FROM ${LEDGER} WHERE ${match} LOCK IN SHARE MODE)`;
+  return `SELECT ${LEDGER}.generation FROM ${LEDGER} WHERE ${match}`;
 }
 
 /** The record of which rows a lane wrote to a destination, and in which generation. */

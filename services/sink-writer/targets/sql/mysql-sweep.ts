@@ -1,11 +1,11 @@
 import type { Destination } from "../../lane/target.js";
 import { quoteName, quoteText } from "../../mysql/quoting.js";
-import { identityColumns, type Column } from "../../rows/schema.js";
+import { identityColumns, type Column, type TableSchema } from "../../rows/schema.js";
 import { guard, type Claim } from "./mysql-claim.js";
-import { markedGeneration } from "./mysql-ledger.js";
+import { markedGeneration, type LedgerScope } from "./mysql-ledger.js";
 import { LEDGER, WRITERS } from "./mysql-own-tables.js";
 import type { MysqlBinding } from "./mysql-statements.js";
-import { readWriters } from "./mysql-writers.js";
+import { readWriters, type Writer } from "./mysql-writers.js";
 import { has, newName } from "./renames.js";
 import type { WritePlan } from "./write-plan.js";
 
@@ -18,7 +18,7 @@ const KEY_HASH: Column = {
 };
 
 /** A sweep walks the table, and then the ledger to drop the marks of what it removed. */
-interface Cursor {
+export interface Cursor {
   readonly walking: "rows" | "marks";
   /** The definition of the columns that it walks by. If they change, it starts again. */
   readonly by?: string;
@@ -74,28 +74,45 @@ async function otherLanes(
   const digest = `SELECT IFNULL(SUM(CRC32(record)),0) FROM ${WRITERS} WHERE table_name=${quoteText(table.name)}`;
   const [seen] = await claim.server.session.select(`SELECT (${digest}) AS digest`);
   const writers = await readWriters(claim.server, [table.name]);
-  const renames = writers.flatMap(({ record }) => record.renames);
-  const scopes = writers.flatMap(({ lane, record }) => (lane === claim.lane ? [] : record.scopes));
-  const conditions = scopes.map(({ id, key }) => {
-    const names = key.map((name) => (has(table.columns, name) ? name : newName(renames, name)));
-    return ` AND ${markedGeneration(table, { id, key: names })} IS NULL`;
-  });
+  const conditions = presentScopes(table, writers, claim.lane).map(
+    (scope) => ` AND ${markedGeneration(table, scope)} IS NULL`,
+  );
   return {
     unclaimed: conditions.join(""),
     guards: [guard(`(${digest} LOCK IN SHARE MODE)=${seen!.digest}`)],
   };
 }
 
-/** Columns that an index keeps in order, so that each page costs the same. */
-function walkingColumns({ table, key }: WritePlan): Column[] {
-  const whole = table.indexes.filter(({ parts }) => parts.every(({ prefix }) => prefix === undefined));
-  const identity = identityColumns({ columns: table.columns, indexes: whole }).map(
-    (place) => table.columns[place]!,
-  );
-  return identity.length > 0 ? identity : key.map(({ to }) => to);
+/** The writers' scopes, with the names that their keys' columns have now. */
+export function presentScopes(
+  table: TableSchema,
+  writers: readonly Writer[],
+  exceptLane?: string,
+): LedgerScope[] {
+  const renames = writers.flatMap(({ record }) => record.renames);
+  const scopes = writers.flatMap(({ lane, record }) => (lane === exceptLane ? [] : record.scopes));
+  return scopes.map(({ id, key }) => ({
+    id,
+    key: key.map((name) => (has(table.columns, name) ? name : newName(renames, name))),
+  }));
 }
 
-async function nextPage(claim: Claim, walk: Walk, cursor: Cursor): Promise<{ range: string; next?: Cursor }> {
+function walkingColumns({ table, key }: WritePlan): Column[] {
+  const ordered = orderedColumns(table);
+  return ordered.length > 0 ? ordered : key.map(({ to }) => to);
+}
+
+/** Columns that an index keeps in order, so that each page costs the same. */
+export function orderedColumns(table: TableSchema): Column[] {
+  const whole = table.indexes.filter(({ parts }) => parts.every(({ prefix }) => prefix === undefined));
+  return identityColumns({ columns: table.columns, indexes: whole }).map((place) => table.columns[place]!);
+}
+
+export async function nextPage(
+  claim: Claim,
+  walk: Walk,
+  cursor: Cursor,
+): Promise<{ range: string; next?: Cursor }> {
   const { table, columns, within } = walk;
   const by = JSON.stringify(columns.map(({ name, type }) => [name, type]));
   const after = cursor.by === by ? cursor.after : undefined;

@@ -13,6 +13,7 @@ import { readKnownColumns } from "./mysql-known-columns.js";
 import { privilegeFindings } from "./mysql-privileges.js";
 import { TargetServer } from "./mysql-server.js";
 import type { MysqlBinding } from "./mysql-statements.js";
+import { findStrays } from "./mysql-strays.js";
 import { groupByTable, surveyTables, tableNameOf, type LanePlace } from "./mysql-survey.js";
 import { sweepPage } from "./mysql-sweep.js";
 import { follows } from "./renames.js";
@@ -79,6 +80,10 @@ class MysqlTarget implements Target<MysqlBinding> {
 
   async knownColumns(table: TableName, rules: readonly Rule[]): Promise<KnownColumns | undefined> {
     return readKnownColumns(this.place.server, table, rules).catch(rethrow);
+  }
+
+  async findStrays(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined> {
+    return findStrays(this.claimed(), table, rule).catch(rethrow);
   }
 
   async confirm(): Promise<void> {
