@@ -35,6 +35,7 @@ export class MemoryTopics implements Publisher {
   private readonly checkpoint = { epoch: 0, position: "", parts: new Map<string, string>() };
 
   check = async () => [];
+  shared = async () => new Set<string>();
   confirm = async () => {};
   close = () => {};
   claim = async () => structuredClone({ ...this.checkpoint, epoch: ++this.checkpoint.epoch });

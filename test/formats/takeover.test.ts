@@ -196,6 +196,7 @@ describe("a fresh copy through a topic", () => {
     expect(marks()).toEqual([]);
     await publish({ where: "v > 27" });
     expect(marks().map(({ key }) => /copy-\w+/.exec(key)![0])).toEqual(["copy-start", "copy-end"]);
+    if ("schema" in topic) expect(JSON.parse(marks()[0]!.key).payload).toEqual({ id: null });
     await drain(topics.messages.slice(0, -2));
     expect(await ids(scene)).toHaveLength(30);
     await drain();

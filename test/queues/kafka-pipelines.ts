@@ -3,10 +3,16 @@ import { mysqlServer } from "../../tools/servers/mysql.js";
 import { redisServer } from "../../tools/servers/redis.js";
 import { Rowbridge } from "../support/rowbridge.js";
 import { forThisTest, Scene } from "../support/scene.js";
+import { expectFreshCopies } from "./fresh-copies.js";
 import type { Broker } from "./kafka-setup.js";
 
 export function describePipelines(broker: Broker): void {
   describe("pipelines through Kafka", () => {
+    test("a fresh copy removes unseen rows, and none of another publisher's", async () => {
+      const [mysql, redis] = await Promise.all([forThisTest(mysqlServer()), forThisTest(redisServer())]);
+      await expectFreshCopies(await Scene.open({ source: mysql, target: mysql, redis }), broker.server.url);
+    });
+
     test("MariaDB reaches MariaDB and Redis through a topic, which then gains a partition and is deleted", async () => {
       const [mysql, redis] = await Promise.all([forThisTest(mysqlServer()), forThisTest(redisServer())]);
       const scene = await Scene.open(

@@ -3,6 +3,7 @@ import { Cluster } from "../../tools/servers/cluster.js";
 import { startZooKeeper } from "../../tools/servers/zookeeper.js";
 import { Rowbridge } from "../support/rowbridge.js";
 import { forThisTest, Scene, useServers } from "../support/scene.js";
+import { expectFreshCopies } from "./fresh-copies.js";
 
 const servers = useServers();
 const T = `CREATE TABLE t (id BIGINT PRIMARY KEY, v VARCHAR(20), price DECIMAL(12,2));
@@ -46,6 +47,10 @@ test("a table goes through three streams to a table, with a key change, a crash 
       ]);
     });
   }
+});
+
+test("a fresh copy removes unseen rows, and none of another publisher's", async () => {
+  await expectFreshCopies(await Scene.open(servers), servers.redis.url);
 });
 
 test("two workers share the partitions, and one takes all when the other is killed", async () => {

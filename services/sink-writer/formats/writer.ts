@@ -1,3 +1,4 @@
+import type { KeySchema } from "../lane/copy-mark.js";
 import type { ByteWriter } from "../rows/byte-writer.js";
 import type { ChangeKind, Origin, Row } from "../rows/row.js";
 
@@ -25,6 +26,7 @@ export type MessageWriter = SingleWriter | BundleWriter;
 interface Writer {
   /** The size of a schema that comes with every row. */
   readonly schemaBytes?: number;
+  readonly keySchema?: KeySchema;
   /** Appends bytes that are equal for equal keys. Gives a number from 0, whose remainder is the partition. */
   key(row: Row, out: ByteWriter): number;
   /** Appends a message that empties the table. Absent where consumers could read none. */

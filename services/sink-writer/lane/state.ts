@@ -3,6 +3,7 @@ import type { TableEvent } from "./source.js";
 import type { Destination } from "./target.js";
 
 const SOURCE_PREFIX = "source/";
+export const DESTINATION_PREFIX = "destination/";
 
 export interface TableRecord {
   /** The definition that the target was last made ready for. Absent until then. */
@@ -88,7 +89,7 @@ export class LaneState {
   ) {
     this.tables = new Records("table/", parts, stage);
     this.copies = new Records("copy/", parts, stage);
-    this.destinations = new Records("destination/", parts, stage);
+    this.destinations = new Records(DESTINATION_PREFIX, parts, stage);
     this.served = new Records("served/", parts, stage);
     for (const [part, text] of parts) {
       if (part.startsWith(SOURCE_PREFIX)) this.sourceParts.set(part.slice(SOURCE_PREFIX.length), text);

@@ -9,6 +9,8 @@ interface Schema {
   readonly [property: string]: unknown;
 }
 
+type Field = Schema & { readonly field: string };
+
 const SNAPSHOT_STATES = "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental";
 
 /** Each is `name:type`, with `?` after an optional one. */
@@ -52,7 +54,7 @@ const TRANSACTION: Schema = {
 const TEXT: Schema = { type: "string", optional: false };
 const EXTENSIONS: Schema = { type: "map", keys: TEXT, values: TEXT, optional: true, field: "extensions" };
 
-export function keySchema(prefix: string, columns: readonly Column[]): Schema {
+export function keySchema(prefix: string, columns: readonly Column[]): Schema & { fields: Field[] } {
   const fields = columns.map((column) => fieldOf(column));
   return { type: "struct", fields, optional: false, name: `${prefix}.Key` };
 }
@@ -70,7 +72,7 @@ export function envelopeSchema(prefix: string, columns: readonly Column[]): Sche
 }
 
 /** It names no default, since Kafka Connect would put that in place of each NULL. */
-function fieldOf(column: Column): Schema {
+function fieldOf(column: Column): Field {
   const schema = schemaOf(column.type);
   const { name, sizes = [], suffix = "" } = declaredType(column.type);
   const declared = {

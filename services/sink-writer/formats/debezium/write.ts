@@ -34,6 +34,7 @@ export class DebeziumWriter implements SingleWriter {
   readonly bundles = false;
   readonly hasTombstones = true;
   readonly truncate: SingleWriter["truncate"];
+  readonly keySchema: SingleWriter["keySchema"];
 
   private readonly rows: ObjectWriter<unknown>;
   private readonly keys: ObjectWriter<unknown>;
@@ -56,8 +57,8 @@ export class DebeziumWriter implements SingleWriter {
     const prefix = `${options.name}.${displayName(route.source)}`;
     const wrapper = (schema: object): Buffer => Buffer.from(`{"schema":${JSON.stringify(schema)},"payload":`);
     if (options.schema) {
-      const key = wrapper(keySchema(prefix, keyColumns));
-      this.wrappers = { key, value: wrapper(envelopeSchema(prefix, columns)) };
+      this.keySchema = keySchema(prefix, keyColumns);
+      this.wrappers = { key: wrapper(this.keySchema), value: wrapper(envelopeSchema(prefix, columns)) };
     }
     const rowless = { kind: "truncate", before: undefined, after: undefined, origin: undefined } as const;
     if (!textValues) this.truncate = (moment, out) => this.value({ ...rowless, place: 0, moment }, out);

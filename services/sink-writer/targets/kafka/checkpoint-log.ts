@@ -6,11 +6,13 @@ import { CHECKPOINT_TOPIC, type Cluster, type NewTopic } from "../../kafka/clust
 import type { Connection } from "../../kafka/connection.js";
 import { fetchBatches, topicId } from "../../kafka/requests.js";
 import { CHECKPOINT_FORMAT, type CheckpointUpdate } from "../../lane/checkpoint.js";
+import { DESTINATION_PREFIX } from "../../lane/state.js";
 import { ByteWriter } from "../../rows/byte-writer.js";
 
 const AT = { topic: CHECKPOINT_TOPIC, partition: 0 };
 const LATEST = -1;
 const SEGMENT_BYTES = 4 << 20;
+const DESTINATION_KEY = Buffer.from(`","${DESTINATION_PREFIX}`);
 
 /** A claim reads all of it. Small segments, and markers that soon go, let compaction keep that short. */
 export const CHECKPOINTS: NewTopic = {
@@ -62,6 +64,8 @@ type Entry = [key: Buffer, value: Buffer | undefined];
  */
 export class CheckpointLog {
   readonly parts = new Map<string, string>();
+  /** The other lanes that have a record of each destination. */
+  private readonly others = new Map<string, Set<string>>();
   private headText: string | undefined;
   private readonly open = new Map<bigint, Entry[]>();
   private readonly keyStart: Buffer;
@@ -108,8 +112,12 @@ export class CheckpointLog {
     return this.head();
   }
 
+  isShared(destination: string): boolean {
+    return Boolean(this.others.get(destination)?.size);
+  }
+
   private take(bytes: Buffer): void {
-    const { keyStart, open } = this;
+    const { open } = this;
     for (const batch of batchesIn(bytes)) {
       const { producerId } = batch;
       this.place.offset = batch.nextOffset;
@@ -121,16 +129,25 @@ export class CheckpointLog {
       }
       for (const records = batch.records(); records.next();) {
         const { key, value } = records;
-        if (!key?.subarray(0, keyStart.length).equals(keyStart)) continue;
+        if (!key || !(this.isOwn(key) || key.includes(DESTINATION_KEY))) continue;
         if (producerId === undefined) this.apply([key, value]);
         else if (!open.get(producerId)?.push([key, value])) open.set(producerId, [[key, value]]);
       }
     }
   }
 
+  private isOwn(key: Buffer): boolean {
+    return key.subarray(0, this.keyStart.length).equals(this.keyStart);
+  }
+
   private apply([key, value]: Entry): void {
-    const [, part] = this.parse<string[]>(key.toString());
-    if (part === undefined) this.headText = value?.toString();
+    const [lane, part] = this.parse<string[]>(key.toString());
+    if (!this.isOwn(key)) {
+      const destination = part!.slice(DESTINATION_PREFIX.length);
+      const lanes = this.others.get(destination) ?? new Set();
+      if (value) this.others.set(destination, lanes.add(lane!));
+      else lanes.delete(lane!);
+    } else if (part === undefined) this.headText = value?.toString();
     else if (value) this.parts.set(part, this.parse(value.toString()));
     else this.parts.delete(part);
   }

@@ -72,6 +72,12 @@ class KafkaPublisher implements Publisher {
     return { ...topic, isReplacement: stored !== undefined };
   }
 
+  async shared(destinations: readonly string[]): Promise<ReadonlySet<string>> {
+    const { log } = this.held!;
+    await log.catchUp();
+    return new Set(destinations.filter((destination) => log.isShared(destination)));
+  }
+
   async claim(claimant: Claimant): Promise<Checkpoint> {
     const checkpoints = await this.topics.ensure(CHECKPOINTS);
     const log = await CheckpointLog.open(this.cluster, checkpoints.leaders[0]!, this.lane);

@@ -65,7 +65,7 @@ export class MessageBatch {
     const { topic, writer, route } = binding;
     this.closeBundles();
     const start = out.length;
-    if (kind !== "truncate") out.utf8(markKey(kind, route.source, !!route.rule.topic?.schema));
+    if (kind !== "truncate") out.utf8(markKey(kind, route.source, writer.keySchema));
     const keyEnd = out.length;
     if (kind === "truncate") writer.truncate!(moment, out);
     else writeMarkValue({ mark: kind, route, moment }, out);

@@ -9,6 +9,8 @@ export interface Publisher extends Pick<Target, "claim" | "confirm" | "close"> {
   check(topics: readonly WantedTopic[]): Promise<Finding[]>;
   /** Creates the topic if it is missing. */
   topic(wanted: WantedTopic): Promise<Topic>;
+  /** Of the destinations that this lane is about to publish, gives those that another lane publishes too. */
+  shared(destinations: readonly string[]): Promise<ReadonlySet<string>>;
   /**
    * Encodes with no I/O, and may run during another call. The commit writes the messages and the
    * checkpoint together, so that a reader sees each message once, in order within its partition.

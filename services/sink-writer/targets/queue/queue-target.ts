@@ -47,8 +47,13 @@ class QueueTarget implements Target<TopicBinding> {
       if (!this.topics.has(use.name)) this.topics.set(use.name, await this.publisher.topic(use));
       for (const route of use.routes) useOf.set(route, use);
     }
-    return revisions.map((revision) => {
-      const binding = this.bindingOf(revision, useOf.get(revision.route)!);
+    const bindings = revisions.map((revision) => this.bindingOf(revision, useOf.get(revision.route)!));
+    const shared = await this.publisher.shared(bindings.map(({ destination }) => destination));
+    return revisions.map((revision, place) => {
+      let binding = bindings[place]!;
+      // A notice speaks for every row of that name in the topic, so it would take the other lane's too.
+      if (shared.has(binding.destination))
+        binding = { ...binding, announcesCopy: false, announcesTruncate: false };
       const isLost = revision.known && binding.topic.isReplacement && !opened.has(binding.topic);
       return isLost ? { ...binding, stale: true, isLost } : binding;
     });

@@ -25,6 +25,8 @@ const LITERAL_TAG = /^[^{$]*\{([^{}$]+)\}/;
 const NEEDS_TAG =
   "on a Redis Cluster, a pipeline's streams share one slot with its checkpoint: " +
   "start every topic's name with the same hash tag, as in {shop}changes";
+/** A hash from each destination to the first lane that published it, or to "" once a second has. */
+const PUBLISHERS = `${OWN_KEY_PREFIX}publishers`;
 const OTHER_KEY = "Delete or rename that key, or give the rule another topic.";
 
 interface Stream {
@@ -47,7 +49,7 @@ class StreamPublisher implements Publisher {
 
   constructor(
     private readonly servers: Servers,
-    lane: string,
+    private readonly lane: string,
     tag: string | undefined,
   ) {
     const { isCluster } = servers;
@@ -93,6 +95,22 @@ class StreamPublisher implements Publisher {
     }
     this.streams.set(name, streams);
     return { name, partitions: keys.length, maxMessageBytes: MAX_MESSAGE_BYTES };
+  }
+
+  async shared(destinations: readonly string[]): Promise<ReadonlySet<string>> {
+    const { servers, lane } = this;
+    if (destinations.length === 0) return new Set();
+    const replies = await servers.at(
+      PUBLISHERS,
+      ...destinations.flatMap((name) => [
+        ["HSETNX", PUBLISHERS, name, lane] as const,
+        ["HGET", PUBLISHERS, name] as const,
+      ]),
+    );
+    const shared = destinations.filter((_, place) => replyText(replies[2 * place + 1]) !== lane);
+    if (shared.length > 0)
+      await servers.at(PUBLISHERS, ...shared.map((name) => ["HSET", PUBLISHERS, name, ""] as const));
+    return new Set(shared);
   }
 
   prepare({ bytes, messages }: Outgoing): { commit(update: CheckpointUpdate): Promise<void> } {
