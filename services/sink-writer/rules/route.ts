@@ -29,6 +29,13 @@ export interface Route {
   readonly takesAllColumns: boolean;
   /** Whether `events`, `when` and `on_truncate` let every change through. */
   readonly takesAllChanges: boolean;
+  /**
+   * Set if the route only appends, as an audit rule does. Each write is then an insert: it has only
+   * `after`, which is a record and not a source row. `columns`, `key`, `indexes` and `scope` describe
+   * records, and no schema change alters them. A key is never given to another record, so one that
+   * is there already is a replay. A target binds it with `holdsRows: false`, and never as `stale`.
+   */
+  readonly appends?: true;
   /** Whether `events` and `when` let this change through. */
   acts(change: Change): boolean;
   /** Whether `where` lets the target hold this row. */
