@@ -3,6 +3,7 @@ import { debeziumJars } from "../../tools/servers/debezium.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
 import { rocketmqJars } from "../../tools/servers/rocketmq.js";
+import { SEARCH_PRODUCTS, searchHome } from "../../tools/servers/search.js";
 import { zooKeeperClassPath } from "../../tools/servers/zookeeper.js";
 
 /** Fetches the servers once, before any test's clock runs, and says what this run leaves out. */
@@ -16,6 +17,7 @@ export default function setup(): void {
   kafkaClassPath();
   rocketmqJars();
   debeziumJars();
+  for (const product of SEARCH_PRODUCTS) searchHome(product);
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");

@@ -68,7 +68,8 @@ export class Child {
   readonly exited: Promise<number | null>;
 
   constructor(program: Program, args: readonly string[], cwd?: string) {
-    this.process = spawn(program.path, args, { env: program.env, cwd, stdio: ["ignore", "pipe", "pipe"] });
+    const { path, env, account } = program;
+    this.process = spawn(path, args, { ...account, env, cwd, stdio: ["ignore", "pipe", "pipe"] });
     children.add(this.process);
     for (const stream of [this.process.stdout!, this.process.stderr!]) {
       stream.setEncoding("utf8").on("data", (text) => (this.output = (this.output + text).slice(-200_000)));

@@ -25,6 +25,7 @@ const DEBIAN_PACKAGES = {
   java: ["openjdk-17-jre-headless"],
   zookeeper: ["libzookeeper-java"],
   maven: ["maven"],
+  unzip: ["unzip"],
 };
 
 const CONDA_PACKAGES = {
@@ -47,6 +48,8 @@ export interface Program {
   readonly env: NodeJS.ProcessEnv;
   /** The prefix of a private copy. Absent for a program that the machine has. */
   readonly prefix?: string;
+  /** The user and group to run it as. */
+  readonly account?: { readonly uid: number; readonly gid: number };
 }
 
 /** The machine's own program, or else Debian's, unpacked into the cache. */
