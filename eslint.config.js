@@ -58,7 +58,7 @@ export default defineConfig(
     [...outside("sink-writer"), "sources", "targets"],
     "A format knows no source and no target.",
   ),
-  ...["rows", "rules", "lane"].map((folder) =>
+  ...["rows", "rules", "audit", "lane"].map((folder) =>
     boundary(
       `services/sink-writer/${folder}`,
       [...outside("sink-writer"), "sources", "targets", "formats", "mysql", "kafka", "redis"],

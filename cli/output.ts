@@ -10,7 +10,12 @@ export class Output {
   constructor(private readonly json: boolean) {}
 
   result(data: object, text: string): void {
-    if (this.json) process.stdout.write(`${JSON.stringify(data)}\n`);
+    this.jsonResult(JSON.stringify(data), text);
+  }
+
+  /** For data that is one line of JSON already. */
+  jsonResult(json: string, text: string): void {
+    if (this.json) process.stdout.write(`${json}\n`);
     else if (text !== "") process.stdout.write(`${printable(text)}\n`);
   }
 

@@ -15,7 +15,7 @@ export type Perform = (work: (output: Output) => Promise<number | void>, output:
 
 export interface Invocation<Flags = object> {
   /** As many as the command declares. One that was left out is empty. */
-  readonly args: readonly [string, string];
+  readonly args: readonly [string, string, ...string[]];
   readonly flags: Flags;
   readonly output: Output;
 }
@@ -46,9 +46,9 @@ export function program(perform: Perform): Command {
     for (const option of [...options, flag("--json", "print JSON")]) command.addOption(option);
     command.action(() => {
       const flags = command.opts<Flags & { json?: boolean }>();
-      const [first = "", second = ""] = command.args;
+      const [first = "", second = "", ...rest] = command.args;
       return perform(
-        (output) => work({ args: [first, second], flags, output }),
+        (output) => work({ args: [first, second, ...rest], flags, output }),
         new Output(flags.json ?? false),
       );
     });
@@ -238,6 +238,12 @@ export function program(perform: Perform): Command {
     "parked <pipeline>",
     { about: "list the rows that could not be written", options: [flag("--purge", "delete them instead")] },
     async () => (await import("./commands/parked.js")).parked,
+  );
+
+  client(
+    "history <pipeline> <table> [key...]",
+    { about: "show one row's timeline in an audit trail" },
+    async () => (await import("./commands/history.js")).history,
   );
 
   client(

@@ -21,6 +21,11 @@ export function publishedRules(rules: readonly Rule[]): { rule: Rule; field: str
   return rules.flatMap((rule, place) => (isPublished(rule) ? { rule, field: `rules[${place}]` } : []));
 }
 
+/** Its source must then stamp each change. */
+export function keepsTrail({ rules }: Pipeline): boolean {
+  return rules.some((rule) => rule.audit && isPublished(rule));
+}
+
 /** It is published, and so is one of its rules. */
 export function isLive(pipeline: Pipeline): boolean {
   return isPublished(pipeline) && pipeline.rules.some(isPublished);

@@ -1,7 +1,7 @@
 import { ScalarType, type DescField, type DescMessage } from "@bufbuild/protobuf";
 import { ID } from "../../lib/resource-names.js";
 import { DURATION_PATTERN } from "./duration.js";
-import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, RESOURCES } from "./schema.js";
+import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, isSwitch, RESOURCES } from "./schema.js";
 
 // Field numbers in descriptor.proto, of which a comment's path is made.
 const MESSAGE_TYPE = 4;
@@ -40,6 +40,7 @@ function messageSchema(type: DescMessage): object {
     properties: Object.fromEntries(properties),
     additionalProperties: false,
   };
+  if (isSwitch(type)) return { anyOf: [whole, { type: "boolean" }, REFERENCE] };
   return hasShortForm(type) ? { anyOf: [whole, TEXT] } : whole;
 }
 

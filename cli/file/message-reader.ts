@@ -5,7 +5,7 @@ import type { Assignment } from "../../lib/gen/rowbridge/config/v1/resources.js"
 import { parseDuration } from "./duration.js";
 import { expandEnv, expandEnvInUrl, type Environment } from "./env-references.js";
 import { invalid, isNull, type NodeReader, type Place } from "./node-reader.js";
-import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, wordOf } from "./schema.js";
+import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, isSwitch, wordOf } from "./schema.js";
 
 const MAX_INT32 = 2 ** 31 - 1;
 const MAX_INT64 = 2n ** 63n - 1n;
@@ -55,6 +55,9 @@ export class MessageReader {
     if (field.message?.typeName === DURATION) {
       return parseDuration(this.text(place)) ?? fail("expected a duration, such as 500ms, 90s, 1h or 7d");
     }
+    if (field.message && isSwitch(field.message) && isScalar(place.node) && !isNull(place)) {
+      return readBoolean(this.text(place)) ? {} : undefined;
+    }
     if (field.message) return this.message(field.message, place);
     if (field.name === "url") return expandEnvInUrl(this.nodes.text(place), this.env).trim();
     const text = this.text(place);
@@ -62,7 +65,7 @@ export class MessageReader {
       case ScalarType.STRING:
         return text;
       case ScalarType.BOOL:
-        return /^(true|false)$/i.test(text) ? /^t/i.test(text) : fail("expected true or false");
+        return readBoolean(text);
       case ScalarType.INT32:
         return /^\d+$/.test(text) && Number(text) <= MAX_INT32
           ? Number(text)
@@ -105,6 +108,10 @@ export function unknownKey(key: string, known: readonly string[]): string {
   if (/[^\S ]/.test(key)) return "a key holds a no-break or other special space; indent with plain spaces";
   // It may be a URL, with its password.
   return `unknown key${hint}`;
+}
+
+function readBoolean(text: string): boolean {
+  return /^(true|false)$/i.test(text) ? /^t/i.test(text) : fail("expected true or false");
 }
 
 function readEnum(type: DescEnum, text: string): number {

@@ -42,6 +42,11 @@ export function hasShortForm(message: DescMessage): boolean {
   return fileFields(message).some((field) => field.name === "name");
 }
 
+/** Whether `true` stands for the message with no field set, and `false` for none, as in `audit: true`. */
+export function isSwitch(message: DescMessage): boolean {
+  return message.typeName === "rowbridge.config.v1.Audit";
+}
+
 /** From `clear-if-unchanged` to its number. */
 export function enumWords(type: DescEnum): Map<string, number> {
   const named = type.values.filter((value) => value.number !== 0);

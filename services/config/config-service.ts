@@ -13,6 +13,7 @@ import type { Caller } from "../../lib/rpc/caller.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import { clusterMethods } from "./cluster-methods.js";
 import { FIELDS, type EditPolicy, type Origin } from "./edit.js";
+import { historyMethods } from "./history-methods.js";
 import { CONNECTIONS, SEQUENCES } from "./kinds.js";
 import type { ConfigService, Methods } from "./methods.js";
 import { namespaceMethods } from "./namespace-methods.js";
@@ -58,6 +59,7 @@ export function configService(options: ConfigOptions): Config {
     ...pipelineMethods(resources, revisions, peers),
     ...sequenceMethods(resources),
     ...parkedMethods(resources, parked),
+    ...historyMethods(resources, peers),
 
     async apply({ parent, owner, validateOnly, checkUnchanged, ...given }, call) {
       const request = { namespace: requireNamespace(parent), validateOnly, checkUnchanged };

@@ -11,7 +11,7 @@ export interface PageRequest {
 }
 
 /** A token names the last item seen, so changes between pages neither skip nor repeat the others. */
-function readPageRequest({ parent, pageSize, pageToken }: PageRequest): {
+export function readPageRequest({ parent, pageSize, pageToken }: PageRequest): {
   size: number;
   after: string;
 } {

@@ -26,7 +26,7 @@ async function admitted(token, namespace) {
     const name = /Namespace/.test(method) ? namespace : `${namespace}/${kind}s/absent`;
     const request = {
       name,
-      parent: /Rows|Revisions/.test(method) ? name : namespace,
+      parent: /Rows|Revisions|History/.test(method) ? name : namespace,
       [/Namespace/.test(method) ? "namespace" : kind]: { name },
       [`${kind}Id`]: "new",
       validateOnly: true,

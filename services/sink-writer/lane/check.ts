@@ -2,6 +2,7 @@ import type { ConnectionKind } from "../../../lib/connection-url.js";
 import { didYouMean, hasCode, RowbridgeError, type Finding } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { isPartitioned, publishedRules } from "../../../lib/pipelines.js";
+import { auditFaults, unknownIgnored } from "../audit/checks.js";
 import { displayName, findColumn, type TableSchema } from "../rows/schema.js";
 import { compileRoute } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
@@ -121,6 +122,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
     }
     if (rule.types.length > 0 && !isMessageFormat(pipeline.source!.format))
       refuse(`${field}.types`, "only messages need types");
+    findings.push(...auditFaults({ rule, field }, parts));
     collect(findings, () => checkRuleSyntax(rule, field));
   }
   return findings;
@@ -145,6 +147,7 @@ function checkRules(rules: readonly Rule[], tables: readonly TableSchema[], find
         message: unknownColumn(rule.from.join(", "), columns, name),
       });
     }
+    findings.push(...unknownIgnored({ rule, field }, selected));
     return selected.flatMap((table) => collect(findings, () => compileRoute(rule, field, table)) ?? []);
   });
 }

@@ -53,7 +53,16 @@ export class Flow {
     const outbox = new Outbox(target, { ...host, signal, fail: (error) => this.fail(error) });
     const state = new LaneState(checkpoint.parts, (part, text) => outbox.open.parts.set(part, text));
     const destinations = new Destinations({ state, outbox, target, signal });
-    const routing = new Routing({ rules: pipeline.rules, copiesTables, state, outbox, target, destinations });
+    const trail = { connection: pipeline.source!.connection, clocks: state.clocks };
+    const routing = new Routing({
+      trail,
+      rules: pipeline.rules,
+      copiesTables,
+      state,
+      outbox,
+      target,
+      destinations,
+    });
     const { progress, inTurn } = this;
     this.copier = new Copier({
       source,
@@ -124,6 +133,7 @@ export class Flow {
     // Rows before the change are committed alone, so that one which is rejected holds the position before it.
     if (!isFirst) await this.outbox.flush();
     this.advance(batch);
+    this.routing.recordRemovals(batch);
     await this.routing.follow(batch.tableEvents, isFirst);
     this.hasStarted = true;
   }

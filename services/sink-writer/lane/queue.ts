@@ -58,7 +58,7 @@ export interface Page {
 }
 
 export interface Message {
-  /** Such as "offset 41" or "line 3". Seldom called. */
+  /** Such as "offset 41" or "line 3". In a queue, its numbers name the message for good. */
   where(): string;
   /** The cursor that would read this message again. Seldom called. */
   cursor(): string;

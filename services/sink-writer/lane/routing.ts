@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import { Event, OnDelete, OnTruncate, Rule, State } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
+import type { TrailContext } from "../audit/recorder.js";
 import type { Change, Row } from "../rows/row.js";
 import { displayName, findColumn, tableId, type TableName, type TableSchema } from "../rows/schema.js";
 import { compileRoute, refuseRenamedExclusion } from "../rules/compile-route.js";
@@ -9,11 +10,12 @@ import type { Route } from "../rules/route.js";
 import { Selection, type TablePattern } from "../rules/selection.js";
 import { feeders, isRenewable, isSweepable, type Destinations, type Group } from "./destinations.js";
 import type { Outbox } from "./outbox.js";
-import type { TableEvent, TargetPast } from "./source.js";
+import type { SourceBatch, TableEvent, TargetPast } from "./source.js";
 import type { LaneState, TableRecord } from "./state.js";
 import type { Binding, RouteRevision, Target } from "./target.js";
+import { addRecord, addRemoval } from "./trail.js";
 
-interface Outlet {
+export interface Outlet {
   readonly binding: Binding;
   readonly group: Group;
 }
@@ -35,6 +37,7 @@ export interface RoutingHost {
   readonly outbox: Outbox;
   readonly target: Target;
   readonly destinations: Destinations;
+  readonly trail: TrailContext;
 }
 
 /** Keeps each selected table bound to the target, and decides what must be copied or cleared when one changes. */
@@ -56,11 +59,20 @@ export class Routing implements TargetPast {
     try {
       for (const change of changes) {
         if (table?.schema !== change.table) table = this.tables.get(this.idOf(change.table))!;
-        for (const outlet of table.outlets) applyRoute(change, outlet, this.host.outbox.open);
+        for (const outlet of table.outlets) applyRoute(change, outlet, this.host);
       }
     } catch (error) {
       [writes.length, rejections.length] = sizes;
       throw error;
+    }
+  }
+
+  /** Call it before `follow`, in the same step as the batch's position is taken, so that both are committed together. */
+  recordRemovals({ tableEvents, commit }: SourceBatch): void {
+    if (!commit) return;
+    for (const event of tableEvents) {
+      const outlets = this.tables.get(tableId(event.table))?.outlets ?? [];
+      for (const outlet of outlets) addRemoval({ event, commit }, outlet, this.host);
     }
   }
 
@@ -189,7 +201,8 @@ export class Routing implements TargetPast {
           : [];
       } catch (error) {
         const mayWait = this.isBehind && this.host.copiesTables && !boundRules.includes(digest(rule));
-        if (!mayWait || !hasCode(error, "invalid-input")) throw error;
+        // No copy makes up for the changes that an audit would miss.
+        if (!mayWait || rule.audit || !hasCode(error, "invalid-input")) throw error;
         table.misfit = error;
         return [];
       }
@@ -279,7 +292,9 @@ export class Routing implements TargetPast {
   }
 }
 
-function applyRoute(change: Change, { binding, group }: Outlet, open: Outbox["open"]): void {
+function applyRoute(change: Change, outlet: Outlet, host: RoutingHost): void {
+  const { binding, group } = outlet;
+  const { open } = host.outbox;
   if (change.kind === "copy" && !binding.holdsRows) return;
   const { route } = binding;
   try {
@@ -287,6 +302,7 @@ function applyRoute(change: Change, { binding, group }: Outlet, open: Outbox["op
     const before = change.before && heldBefore(route, change.before);
     const after = change.after && route.holds(change.after) ? change.after : undefined;
     if (!before && !after) return;
+    if (route.recorder) return addRecord(change, outlet, host);
     open.writes.push({ binding, destination: group.current, change, before, after });
     open.bytes += binding.addedBytes ?? 0;
   } catch (error) {
@@ -305,7 +321,8 @@ function heldBefore(route: Route, row: Row): Row | undefined {
   }
 }
 
-function keepsRemovedRows({ onTruncate, events, table }: Rule): boolean {
+function keepsRemovedRows({ onTruncate, events, table, audit }: Rule): boolean {
+  if (audit) return true;
   const skipsDeletes = events.length > 0 && !events.includes(Event.DELETE);
   return onTruncate === OnTruncate.IGNORE || skipsDeletes || table?.onDelete === OnDelete.IGNORE;
 }

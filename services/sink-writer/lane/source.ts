@@ -1,5 +1,5 @@
 import type { Finding } from "../../../lib/errors.js";
-import type { Change, Row } from "../rows/row.js";
+import type { Change, Commit, Row } from "../rows/row.js";
 import type { ColumnType, TableName, TableSchema } from "../rows/schema.js";
 
 /** One ordered log. `Mark` is a place in it that means something only to this connection. */
@@ -61,6 +61,8 @@ export interface Unreadable {
 export interface SourceBatch {
   readonly changes: readonly Change[];
   readonly tableEvents: readonly TableEvent[];
+  /** What caused the table events, if a statement did and the pipeline `keepsTrail`. */
+  readonly commit?: Commit;
   /** Only under `on_error: park`, and never beside table events. They are stored before the position is. */
   readonly unreadable?: readonly Unreadable[];
   /** Where to resume after this batch. */

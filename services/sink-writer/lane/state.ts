@@ -1,3 +1,4 @@
+import type { TrailClock } from "../audit/clock.js";
 import type { TableSchema } from "../rows/schema.js";
 import type { TableEvent } from "./source.js";
 import type { Destination } from "./target.js";
@@ -80,6 +81,8 @@ export class LaneState {
   readonly destinations: Records<DestinationRecord>;
   /** The id of the snapshot request that was last served, by the table that it named. */
   readonly served: Records<string>;
+  /** By the id of the table that audit records name. */
+  readonly clocks: Records<TrailClock>;
   /** The source's own parts, as the checkpoint held them. */
   readonly sourceParts = new Map<string, string>();
 
@@ -90,6 +93,7 @@ export class LaneState {
     this.tables = new Records("table/", parts, stage);
     this.copies = new Records("copy/", parts, stage);
     this.destinations = new Records(DESTINATION_PREFIX, parts, stage);
+    this.clocks = new Records("clock/", parts, stage);
     this.served = new Records("served/", parts, stage);
     for (const [part, text] of parts) {
       if (part.startsWith(SOURCE_PREFIX)) this.sourceParts.set(part.slice(SOURCE_PREFIX.length), text);

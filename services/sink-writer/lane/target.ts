@@ -1,5 +1,6 @@
 import type { Finding } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { StoredRecord, TimelineQuery } from "../audit/timeline.js";
 import type { Change, Row } from "../rows/row.js";
 import type { TableName } from "../rows/schema.js";
 import type { Route } from "../rules/route.js";
@@ -39,6 +40,8 @@ export interface Target<B extends Binding = Binding> {
    * wrote, and so no sweep takes. Writes nothing.
    */
   findStrays?(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined>;
+  /** Where an audit trail can be searched: the records in any order, or none if there is no trail yet. Needs no claim. */
+  readTimeline?(query: TimelineQuery): Promise<StoredRecord[]>;
   /** Throws as a commit would if the claim no longer holds. Writes nothing. */
   confirm(): Promise<void>;
   /** Drops the connection at once. A call under way fails. */

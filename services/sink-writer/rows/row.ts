@@ -47,6 +47,27 @@ export interface Change {
   readonly after: Row | undefined;
   /** Absent in a copy. Many changes may share one. */
   readonly origin?: Origin;
+  /** Only for a pipeline that `keepsTrail`, so that no other pays for it. */
+  readonly stamp?: Stamp;
+}
+
+/** Names a change among those of its table, the same however often and from wherever the log is read. */
+export interface Stamp {
+  readonly commit: Commit;
+  /** Rises from one of the table's changes in the commit to the next. */
+  readonly ordinal: number;
+}
+
+/** A transaction in a database's log, or a message. */
+export interface Commit {
+  /** Differs from that of every other commit of the source. */
+  readonly identity: string;
+  /** Below 2^64. It rises along one log, and may start again in the next. */
+  readonly order: bigint;
+  /** What the database calls the transaction. */
+  readonly transaction: string | undefined;
+  /** When it was committed, in epoch microseconds. */
+  readonly micros: number | undefined;
 }
 
 /** Where and when the source logged a change, as far as that is known. */

@@ -1,5 +1,6 @@
 import { atField, invalidField } from "../../../lib/errors.js";
 import { Event, OnTruncate, type Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { auditRoute } from "../audit/audit-route.js";
 import type { Change, ChangeKind } from "../rows/row.js";
 import { displayName, findColumn, identityColumns, type Index, type TableSchema } from "../rows/schema.js";
 import { compileCondition } from "./expressions/compile.js";
@@ -28,7 +29,7 @@ export function compileRoute(rule: Rule, field: string, source: TableSchema): Ro
   const takesAllRowChanges = !when && Object.values(EVENT_OF).every((event) => events.has(event));
   const acts = (change: Change): boolean =>
     events.has(EVENT_OF[change.kind]) && (!when || when((change.after ?? change.before)!, change));
-  return {
+  const route: Route = {
     rule,
     field,
     source,
@@ -41,6 +42,7 @@ export function compileRoute(rule: Rule, field: string, source: TableSchema): Ro
     acts: takesAllRowChanges ? () => true : acts,
     holds: where ?? (() => true),
   };
+  return rule.audit ? auditRoute(route) : route;
 }
 
 /** A column that was kept back must not get out under another name. */

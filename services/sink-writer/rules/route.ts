@@ -1,4 +1,5 @@
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { Recorder } from "../audit/recorder.js";
 import type { Change, Row, ValueSink } from "../rows/row.js";
 import type { Column, Index, TableSchema } from "../rows/schema.js";
 import type { Scope } from "./expressions/expression.js";
@@ -36,6 +37,8 @@ export interface Route {
    * is there already is a replay. A target binds it with `holdsRows: false`, and never as `stale`.
    */
   readonly appends?: true;
+  /** With it, the lane turns each change into such a record. */
+  readonly recorder?: Recorder;
   /** Whether `events` and `when` let this change through. */
   acts(change: Change): boolean;
   /** Whether `where` lets the target hold this row. */

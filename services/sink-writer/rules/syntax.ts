@@ -23,6 +23,8 @@ export function checkRuleSyntax(rule: Rule, field: string): void {
   const templates = {
     "table.name": table?.name,
     ...Object.fromEntries((table?.marker ?? []).map(({ value }, at) => [`table.marker[${at}]`, value])),
+    "audit.database": rule.audit?.database,
+    "audit.table": rule.audit?.table,
     "topic.name": rule.topic?.name,
     "redis.key": redis?.key,
     "redis.value": redis?.value,

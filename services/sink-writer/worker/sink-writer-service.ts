@@ -1,5 +1,6 @@
 import { hasCode, invalidField, RowbridgeError, type Finding } from "../../../lib/errors.js";
 import type { SinkWriterServiceImplementation } from "../../../lib/gen/rowbridge/sinkwriter/v1/sinkwriter.js";
+import { readHistory } from "../audit/history.js";
 import { checkPipeline } from "../lane/check.js";
 import type { Connectors, LaneSpec } from "../lane/connector.js";
 import { Selection } from "../rules/selection.js";
@@ -12,6 +13,13 @@ export function sinkWriterService(access: Access, connectors: Connectors): SinkW
       return {
         findings: await findingsOf(() => unsealLaneSpec({ pipeline, source, target }, access), connectors),
       };
+    },
+    readHistory({ pipeline, source, target, ...request }, { signal }) {
+      if (!pipeline) throw invalidField("pipeline", "it is required");
+      return readHistory(unsealLaneSpec({ pipeline, source, target }, access), request, {
+        connectors,
+        signal,
+      });
     },
     matchTable({ pipeline, table }) {
       const [, database, name] = /^([^.*]+)\.([^*]+)$/.exec(table) ?? [];

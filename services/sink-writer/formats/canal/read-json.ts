@@ -2,7 +2,14 @@ import type { ChangeKind } from "../../rows/row.js";
 import type { TableName } from "../../rows/schema.js";
 import { quoted, unreadable, type Fields } from "../reading/fields.js";
 import { Outline, parseObject, Repeated } from "../reading/json-parser.js";
-import { keyNames, repeatedIn, type Dialect, type Reader, type Report } from "../reading/reader.js";
+import {
+  keyNames,
+  repeatedIn,
+  type Dialect,
+  type Reader,
+  type Report,
+  type RowReport,
+} from "../reading/reader.js";
 import { canalDialect } from "./read-values.js";
 
 const KINDS = new Map<string, ChangeKind>([
@@ -40,11 +47,12 @@ export function canalJsonReader(zone: string): Reader {
     const time = message.number("es");
     const dialect = repeatedIn<Dialect>(message, "mysqlType") ?? untyped;
     const key = repeatedIn<string[]>(message, "pkNames");
+    const commit: RowReport["commit"] = () => ({ transaction: message.cell("gtid")?.toString() });
     return rows.map((row, place) => {
       if (!row) throw unreadable("one of its rows is null");
       const before = kind === "delete" ? row : kind === "update" ? old?.[place] : undefined;
       const after = kind === "delete" ? undefined : row;
-      return { kind, table, time, dialect, key, before, after, isSparse: before !== undefined };
+      return { kind, table, time, commit, dialect, key, before, after, isSparse: before !== undefined };
     });
   };
 }

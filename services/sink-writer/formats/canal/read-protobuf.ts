@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import type { ChangeKind } from "../../rows/row.js";
 import { Fields, NameLists, unreadable } from "../reading/fields.js";
-import type { Dialect, Reader, Report } from "../reading/reader.js";
+import type { Dialect, Reader, Report, RowReport } from "../reading/reader.js";
 import { Repeats } from "../reading/repeats.js";
 import { isBase64 } from "../reading/scalars.js";
 import { ddlReport, LOG_ROWS } from "./read-json.js";
@@ -11,7 +11,7 @@ import { Wire } from "./read-wire.js";
 const PACKET = { type: 3, compression: 4, body: 5 };
 const MESSAGES = { entry: 2 };
 const ENTRY = { header: 1, type: 2, rowChange: 3 };
-const HEADER = { executeTime: 6, database: 8, table: 9 };
+const HEADER = { executeTime: 6, database: 8, table: 9, gtid: 13 };
 const ROW_CHANGE = { eventType: 2, isDdl: 10, sql: 11, row: 12, ddlDatabase: 14 };
 const ROW = { before: 1, after: 2 };
 const COLUMN = { name: 3, isKey: 4, isNull: 6, value: 8, mysqlType: 10 };
@@ -70,12 +70,13 @@ class PacketReader {
     if (rows.length === 0) throw unreadable(`it has an ${kind} event with no rows`, LOG_ROWS);
     if (!table.name) throw unreadable("it has rows of no table");
     const time = header.number(HEADER.executeTime) || undefined;
+    const commit: RowReport["commit"] = () => ({ transaction: header.text(HEADER.gtid) });
     const declared = this.declaration(rows[0]!.all(kind === "delete" ? ROW.before : ROW.after));
     return rows.map((row) => {
       const before = kind === "insert" ? undefined : this.image(row, ROW.before);
       const after = kind === "delete" ? undefined : this.image(row, ROW.after);
       if (!(kind === "delete" ? before : after)) throw unreadable("it has a row with no columns");
-      return { kind, table, time, ...declared, before, after, isSparse: false };
+      return { kind, table, time, commit, ...declared, before, after, isSparse: false };
     });
   }
 

@@ -94,6 +94,7 @@ export function debeziumJsonReader(onlyTable: TableName | undefined): Reader {
         kind,
         table,
         time: source?.number("ts_ms") ?? message.number("ts_ms"),
+        commit: source && (() => ({ transaction: transactionOf(source), micros: source.number("ts_us") })),
         dialect: (repeatedIn<Dialects>(whole, "schema") ?? schemaless).of(connector),
         key: keyFields && keys.namesOf(keyFields),
         before: before ?? (kind === "delete" ? keyFields : undefined),
@@ -132,6 +133,11 @@ class KeyReader {
 function tableOf(source: Fields, connector: string): TableName {
   const database = source.requiredText(isMysqlConnector(connector) ? "db" : "schema");
   return { database, name: source.requiredText("table") };
+}
+
+function transactionOf(source: Fields): string | undefined {
+  const text = (name: string): string | undefined => source.cell(name)?.toString();
+  return text("gtid") || text("txId") || (text("file") && `${text("file")}:${text("pos") ?? 0}`);
 }
 
 function unwrapped(whole: Fields): Fields | undefined {

@@ -2,7 +2,14 @@ import type { ChangeKind } from "../../rows/row.js";
 import type { ColumnType } from "../../rows/schema.js";
 import { quoted, unreadable } from "../reading/fields.js";
 import { Outline, parseObject } from "../reading/json-parser.js";
-import { keyNames, repeatedIn, type Decoder, type Dialect, type Reader } from "../reading/reader.js";
+import {
+  keyNames,
+  repeatedIn,
+  type Decoder,
+  type Dialect,
+  type Reader,
+  type RowReport,
+} from "../reading/reader.js";
 import { bytesDecoder, labelCheck, plainDecoder, writeJson, writeText } from "../reading/scalars.js";
 import { geometryOf } from "./read-geometry.js";
 
@@ -39,8 +46,21 @@ export function maxwellJsonReader(): Reader {
     const key = repeatedIn<string[]>(message, "primary_key_columns");
     const before = kind === "delete" ? row : kind === "update" ? message.object("old") : undefined;
     const after = kind === "delete" ? undefined : row;
+    const commit: RowReport["commit"] = () => ({
+      transaction: (message.cell("gtid") ?? message.cell("xid"))?.toString(),
+    });
     return [
-      { kind, table, time: seconds && seconds * 1000, dialect, key, before, after, isSparse: !!before },
+      {
+        kind,
+        table,
+        time: seconds && seconds * 1000,
+        commit,
+        dialect,
+        key,
+        before,
+        after,
+        isSparse: !!before,
+      },
     ];
   };
 }

@@ -38,6 +38,8 @@ export interface RowReport {
   readonly table: TableName;
   /** Epoch milliseconds. */
   readonly time: number | undefined;
+  /** What else the message tells of its transaction. Only an audit asks. */
+  readonly commit?: () => { transaction: string | undefined; micros?: number };
   readonly dialect: Dialect;
   /** The same names are mostly the same object. */
   readonly key: readonly string[] | undefined;

@@ -25,6 +25,8 @@ export class Layout {
     readonly table: TableSchema,
     readonly dialect: Dialect,
     readonly key: RowReport["key"],
+    /** No rule has to find the row that an update replaces. */
+    private readonly onlyAppends = false,
   ) {
     const declared = table.columns.map(({ name }) => dialect.declared(name));
     this.decoders = table.columns.map(({ type }, column) => {
@@ -66,7 +68,7 @@ export class Layout {
   /** An old row that the message leaves out still has its key, by which a rule removes what it no longer holds. */
   private completed(given: MessageRow | undefined, after: MessageRow, { isSparse }: RowReport): MessageRow {
     const { table, identity } = this;
-    if (!given && identity.length === 0) {
+    if (!given && identity.length === 0 && !this.onlyAppends) {
       const cause = `it updates ${displayName(table)}, which has no key, and does not give the old row`;
       throw unreadable(cause, 'Name the columns that identify a row in the rule\'s "key".');
     }

@@ -1,5 +1,6 @@
 import { hasCode, RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import { OnError } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import { keepsTrail } from "../../../../lib/pipelines.js";
 import { MAX_MESSAGE_BYTES, unreadable } from "../../formats/reading/fields.js";
 import type { Reader, Report, RowReport } from "../../formats/reading/reader.js";
 import type { LaneSpec } from "../../lane/connector.js";
@@ -9,6 +10,7 @@ import type { Feed, Message, Page } from "../../lane/queue.js";
 import type { Source, SourceBatch, SourceContext, Unreadable } from "../../lane/source.js";
 import type { Change } from "../../rows/row.js";
 import type { TableSchema } from "../../rows/schema.js";
+import { MessageCommits } from "./message-commits.js";
 import { MessageTables, type TableChanges } from "./message-tables.js";
 import { parsePosition, positionIn, reportsDone, type Position } from "./position.js";
 import { readerFor } from "./readers.js";
@@ -28,6 +30,7 @@ class MessageSource implements Source<string> {
   private readonly reader: Reader;
   private readonly definitions: MessageTables;
   private readonly progress: Progress;
+  private readonly stamps: boolean;
   /** The lane has finished with all before it. */
   private reached: string | undefined;
   private isFinished = false;
@@ -43,6 +46,7 @@ class MessageSource implements Source<string> {
     private readonly feed: Feed,
     context: SourceContext,
   ) {
+    this.stamps = keepsTrail(spec.pipeline);
     this.reader = readerFor(spec);
     this.definitions = new MessageTables(spec.pipeline.rules, context);
     this.progress = new Progress(context.signal);
@@ -110,6 +114,7 @@ class MessageSource implements Source<string> {
       let kept = this.changes.length;
       try {
         const reports = this.reportsOf(message);
+        const commits = this.stamps ? new MessageCommits(message, this.spec.partition) : undefined;
         for (let next = done; next < reports.length; next++) {
           const report = reports[next]!;
           const isRow = "dialect" in report;
@@ -127,10 +132,15 @@ class MessageSource implements Source<string> {
             if (changed.parts.size > 0) {
               yield this.batch(positionIn(message, next), this.timeOf(message));
               [done, kept] = [isRow ? next : next + 1, 0];
-              yield this.batch(positionIn(message, done), this.timeOf(message), changed);
+              const commit = isRow || "mark" in report ? undefined : commits?.of(report);
+              yield { ...this.batch(positionIn(message, done), this.timeOf(message), changed), commit };
             }
           }
-          if (isRow) this.changes.push(slot!.layout!.change(report));
+          if (!isRow) continue;
+          const change = slot!.layout!.change(report);
+          this.changes.push(
+            commits ? { ...change, stamp: { commit: commits.of(report), ordinal: next } } : change,
+          );
         }
       } catch (error) {
         this.changes.length = kept;

@@ -107,7 +107,14 @@ export class MessageTables {
     const schema = isSame ? this.given.get(id)! : presentTable(definition);
     const { layout: old } = slot;
     const fits = old?.table === schema && old.dialect === dialect && old.key === key;
-    const layout = fits ? old : new Layout(schema, dialect, key);
+    const layout = fits
+      ? old
+      : new Layout(
+          schema,
+          dialect,
+          key,
+          slot.rules.every(({ audit }) => audit),
+        );
     // A row that can't be read must not alter the target.
     layout.change(report);
     layout.fitting[after ? "after" : "before"].add(names);
@@ -205,7 +212,8 @@ export class MessageTables {
     const table = tableOf(outcome);
     const isMadeAgain = kind === "created" && this.definitions.has(tableId(table));
     if (kind !== "emptied" && kind !== "rewritten" && !isMadeAgain) return;
-    if (this.slotOf(table).rules.every(({ onTruncate }) => onTruncate === OnTruncate.IGNORE)) return;
+    if (this.slotOf(table).rules.every(({ onTruncate, audit }) => audit || onTruncate === OnTruncate.IGNORE))
+      return;
     if (!isOrdered) throw unordered(table, kind);
     const place = await this.context.past?.().findStrays(table);
     if (place) throw strays(table, kind, place);

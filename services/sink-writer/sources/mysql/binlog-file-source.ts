@@ -3,6 +3,7 @@ import { basename } from "node:path";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { hasCode, messageOf, RowbridgeError, type Finding } from "../../../../lib/errors.js";
+import { keepsTrail } from "../../../../lib/pipelines.js";
 import type { LaneSpec } from "../../lane/connector.js";
 import type { Source, SourceBatch } from "../../lane/source.js";
 import type { TableSchema } from "../../rows/schema.js";
@@ -59,6 +60,7 @@ export class BinlogFileSource implements Source<undefined> {
       foldsNames: false,
       checksummed: false,
       clockSkewMs: undefined,
+      stamps: keepsTrail(this.spec.pipeline),
       stored,
       discovery: undefined,
     });

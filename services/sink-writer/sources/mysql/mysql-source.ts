@@ -1,4 +1,5 @@
 import { RowbridgeError, type Finding } from "../../../../lib/errors.js";
+import { keepsTrail } from "../../../../lib/pipelines.js";
 import { copiesTables, type LaneSpec } from "../../lane/connector.js";
 import type { Source, SourceBatch } from "../../lane/source.js";
 import { silenceMs } from "../../lane/source-settings.js";
@@ -33,6 +34,7 @@ class MysqlSource implements Source<LogMark> {
   readonly describe = describePosition;
 
   private readonly selection: Selection;
+  private readonly stamps: boolean;
   private readonly progress: Progress;
   private decoder: LogDecoder | undefined;
   /** What the consumer has finished with. */
@@ -45,6 +47,7 @@ class MysqlSource implements Source<LogMark> {
     const { sessions } = server;
     this.serverIdentity = sessions.identity;
     this.selection = Selection.ofRules(spec.pipeline.rules);
+    this.stamps = keepsTrail(spec.pipeline);
     this.progress = new Progress(sessions.signal);
     this.tables = new ChunkReader({
       sessions,
@@ -95,6 +98,7 @@ class MysqlSource implements Source<LogMark> {
       foldsNames: settings.lower_case_table_names !== "0",
       checksummed: hasChecksums(sessions.facts),
       clockSkewMs,
+      stamps: this.stamps,
       stored,
       discovery,
     });

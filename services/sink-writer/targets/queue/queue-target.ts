@@ -1,4 +1,5 @@
 import { hasCode, type Finding } from "../../../../lib/errors.js";
+import { keyedByRow, writtenTable } from "../../audit/record.js";
 import { murmur2 } from "../../formats/write-hashes.js";
 import type { MessageWriter } from "../../formats/writer.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
@@ -93,7 +94,7 @@ class QueueTarget implements Target<TopicBinding> {
     const topic = this.topics.get(use.name)!;
     const writer = this.writers.get(route) ?? writerOf(route, this.spec.lane.split("/")[1] ?? this.spec.lane);
     this.writers.set(route, writer);
-    const table = tableId(route.source);
+    const table = tableId(writtenTable(route));
     const name = Buffer.from(table);
     // Canal's consumers expect many tables in a topic. Debezium's take the topic for the table.
     const isEmptiedToo = (other: Route): boolean => !writer.bundles || other.source === route.source;
@@ -105,18 +106,18 @@ class QueueTarget implements Target<TopicBinding> {
       topic,
       writer,
       onlyPartition: route.key.length === 0 ? murmur2(name, 0, name.length) % topic.partitions : undefined,
-      fold: topic.partitions > 1 ? keyFolding(route) : undefined,
+      fold: topic.partitions > 1 ? (route.appends ? keyedByRow : keyFolding(route)) : undefined,
       destination: `${use.name} ${table}`,
-      holdsRows: true,
+      holdsRows: !route.appends,
       sweepable: false,
-      announcesCopy: isOrdered,
+      announcesCopy: isOrdered && !route.appends,
       announcesTruncate:
         writer.truncate !== undefined &&
         isOrdered &&
         use.routes.every((other) => !isEmptiedToo(other) || losesNothing(other)),
       addedBytes: writer.schemaBytes,
       empty: !known,
-      stale: previous !== undefined && changesOldRows(previous, route, () => "null"),
+      stale: previous !== undefined && !route.appends && changesOldRows(previous, route, () => "null"),
     };
   }
 }

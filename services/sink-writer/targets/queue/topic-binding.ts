@@ -1,5 +1,6 @@
 import { atField, invalidField } from "../../../../lib/errors.js";
 import { Format, TopicWrite } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import { writtenTable } from "../../audit/record.js";
 import { CanalJsonWriter } from "../../formats/canal/write-json.js";
 import { CanalProtobufWriter } from "../../formats/canal/write-protobuf.js";
 import { DebeziumWriter } from "../../formats/debezium/write.js";
@@ -36,7 +37,7 @@ export function topicUses(routes: readonly Route[]): TopicUse[] {
     const settings = settingsOf(route);
     const name = settings.name
       ? atField(`${field}.name`, () => renderConstant(settings.name, route.scope))
-      : displayName(route.source);
+      : displayName(writtenTable(route));
     const use = uses.get(name) ?? { name, field, settings, routes: [] };
     const differs = (Object.keys(settings) as (keyof TopicWrite)[]).find(
       (option) => option !== "name" && settings[option] !== use.settings[option],
@@ -51,7 +52,8 @@ export function topicUses(routes: readonly Route[]): TopicUse[] {
   return [...uses.values()];
 }
 
-export function writerOf(route: Route, pipeline: string): MessageWriter {
+export function writerOf(given: Route, pipeline: string): MessageWriter {
+  const route = given.appends ? { ...given, source: writtenTable(given) } : given;
   const { format, schema, textValues, zone } = settingsOf(route);
   switch (format) {
     case Format.CANAL_JSON:

@@ -52,15 +52,16 @@ export function bindingsOf(
   return routes.map((route, place) => {
     const destination = destinations[place]!;
     const plan = planWrites(route, { ...survey.use, table });
-    const undoes = plan.onDelete === OnDelete.DELETE || plan.onDelete === OnDelete.CLEAR;
-    const use = isPatch(route) ? (undoes ? "guest" : "none") : survey.owns ? "owner" : "guest";
+    const undoes = !route.appends && (plan.onDelete === OnDelete.DELETE || plan.onDelete === OnDelete.CLEAR);
+    const use =
+      isPatch(route) || route.appends ? (undoes ? "guest" : "none") : survey.owns ? "owner" : "guest";
     const statements = new Statements(plan, new Ledger(table, scopes[place]!, use), server.dialect);
     const agrees = (other: Route, at: number): boolean =>
       destinations[at] !== destination || (sameIdentity(other, route) && onDeleteOf(other) === plan.onDelete);
     return {
       route: survey.revisions[place]!.route,
       destination,
-      holdsRows: true,
+      holdsRows: !route.appends,
       sweepable: undoes && routes.every(agrees),
       empty: false,
       stale: false,

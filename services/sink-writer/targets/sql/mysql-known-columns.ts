@@ -34,7 +34,7 @@ export async function readKnownColumns(
   const types = new Map<string, ColumnType>();
   let key: string[] = [];
   for (const { rule, field } of publishedRules(rules)) {
-    if (!Selection.ofRule(rule, field).has(source)) continue;
+    if (rule.audit || !Selection.ofRule(rule, field).has(source)) continue;
     const table = await readRuleTable(server, source, { rule, field });
     if (!table) continue;
     const names = table.columns.map((column) => sourceNameOf(rule, column.name));

@@ -1,4 +1,5 @@
 import { atField, hasCode, invalidField, type Finding } from "../../../../lib/errors.js";
+import { writtenTable } from "../../audit/record.js";
 import type { RouteRevision } from "../../lane/target.js";
 import { quoteTable } from "../../mysql/quoting.js";
 import { displayName, type TableName } from "../../rows/schema.js";
@@ -12,7 +13,7 @@ import { localShape } from "./mysql-types.js";
 import { readWriters, type Writer } from "./mysql-writers.js";
 import { newName } from "./renames.js";
 import { schemaDifference, type SchemaDifference } from "./schema-difference.js";
-import { tableFindings } from "./table-findings.js";
+import { tableFindings, trailFindings } from "./table-findings.js";
 import { fillsWholeTable, isPatch, type TableUse, type TargetTable } from "./write-plan.js";
 
 const MAX_NAME_LENGTH = 64;
@@ -39,10 +40,15 @@ export interface TableSurvey {
 }
 
 /** The name of the route's table. Throws `invalid-input` if the route may not write it. */
-export function tableNameOf(route: Route, { server, readsItself }: LanePlace): string {
+export function tableNameOf(
+  route: Pick<Route, "rule" | "field" | "source" | "scope" | "appends">,
+  { server, readsItself }: LanePlace,
+): string {
   const field = `${route.field}.table.name`;
   const template = route.rule.table?.name;
-  const written = template ? atField(field, () => renderConstant(template, route.scope)) : route.source.name;
+  const written = template
+    ? atField(field, () => renderConstant(template, route.scope))
+    : writtenTable(route).name;
   const table: TableName = { database: server.database, name: server.storedName(written) };
   if (!/^[^\0\ud800-\udfff]*[^\0\ud800-\udfff ]$/.test(written) || written.length > MAX_NAME_LENGTH) {
     throw invalidField(
@@ -109,7 +115,8 @@ export async function surveyTables(
     const own = writers.find((writer) => writer.table === name && writer.lane === lane);
     const others = writers.filter((writer) => writer.table === name && writer !== own);
     const feeders = others.filter(({ record }) => record.scopes.length > 0);
-    const feeds = revisions.some(({ route }) => !isPatch(route));
+    // No lane owns a trail, so that no later rule's sweep can take its records.
+    const feeds = revisions.some(({ route }) => !isPatch(route) && !route.appends);
     // An owner's sweep takes every row, so a user's table that is merely empty so far must be a plain copy.
     const isOurs =
       !tables.has(name) || (!filled.has(name) && revisions.every(({ route }) => fillsWholeTable(route)));
@@ -134,15 +141,17 @@ export async function surveyTables(
       exclusive: owns && others.length === 0,
       bagOf: feeders.find(({ record }) => record.scopes.some(({ key }) => key.length === 0))?.lane,
     };
-    const findings = routes.flatMap((route) =>
-      tableFindings(route, { ...use, ...tenancy }, fixesFor(result)),
+    const findings = routes.flatMap(
+      (route) =>
+        trailFindings(route, { table, routes }) ??
+        tableFindings(route, { ...use, ...tenancy }, fixesFor(result)),
     );
     return { revisions, exists: tables.has(name), own, others, owns, difference, use, findings };
   });
 }
 
 function absentTable(name: TableName, route: Route): TargetTable {
-  const { encoding } = route.source;
+  const { encoding } = writtenTable(route);
   return {
     ...name,
     columns: [],

@@ -1,5 +1,6 @@
 import { RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import type { Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { StoredRecord, TimelineQuery } from "../../audit/timeline.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
 import { copiesTables, type LaneSpec, type TargetContext } from "../../lane/connector.js";
 import type { KnownColumns } from "../../lane/source.js";
@@ -16,6 +17,7 @@ import type { MysqlBinding } from "./mysql-statements.js";
 import { findStrays } from "./mysql-strays.js";
 import { groupByTable, surveyTables, tableNameOf, type LanePlace } from "./mysql-survey.js";
 import { sweepPage } from "./mysql-sweep.js";
+import { readTimeline } from "./mysql-timeline.js";
 import { follows } from "./renames.js";
 
 export async function openMysqlTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {
@@ -84,6 +86,10 @@ class MysqlTarget implements Target<MysqlBinding> {
 
   async findStrays(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined> {
     return findStrays(this.claimed(), table, rule).catch(rethrow);
+  }
+
+  async readTimeline(query: TimelineQuery): Promise<StoredRecord[]> {
+    return readTimeline(this.place, query).catch(rethrow);
   }
 
   async confirm(): Promise<void> {

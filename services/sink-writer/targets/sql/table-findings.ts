@@ -60,6 +60,20 @@ export function tableFindings(route: Route, use: TableUse & Tenancy, fixes: Fixe
   ];
 }
 
+/** Keeps records and rows out of each other's tables. `table` is as it was found. */
+export function trailFindings(
+  route: Route,
+  { table, routes }: Pick<TableUse, "table" | "routes">,
+): Finding[] | undefined {
+  if (!route.appends) return undefined;
+  const other = routes.find(({ appends }) => !appends);
+  const lacking = table.columns.length > 0 && route.columns.find(({ name }) => !has(table.columns, name));
+  const cause = other ? `${other.field} writes rows there` : lacking && `it has no column "${lacking.name}"`;
+  if (!cause) return undefined;
+  const message = `${displayName(table)} can't keep an audit trail, since ${cause}; name another table`;
+  return [{ field: `${route.field}.table`, message }];
+}
+
 function bagFindings({ route, table, onDelete }: WritePlan, use: TableUse & Tenancy): Finding[] {
   const source = displayName(route.source);
   const refuse = (message: string): Finding[] => [{ field: `${route.field}.key`, message }];

@@ -23,7 +23,7 @@ export interface TableShape {
 /** The table that holds all that the routes write. With `shared`, it has rows from elsewhere too. */
 export function shapeFor(routes: readonly Route[], shared: boolean): TableShape {
   const variants = new Map<string, Column[]>();
-  for (const column of routes.flatMap((route) => route.columns)) {
+  for (const column of routes.flatMap(storedColumns)) {
     const name = column.name.toLowerCase();
     variants.set(name, variants.get(name) ?? []);
     variants.get(name)!.push(column);
@@ -70,6 +70,15 @@ export function shapeFor(routes: readonly Route[], shared: boolean): TableShape 
     }
   }
   return { columns, indexes: [...indexes.values()] };
+}
+
+/** A trail must outlast TIMESTAMP, which ends in 2038. */
+function storedColumns({ appends, columns }: Route): readonly Column[] {
+  return columns.map((column) =>
+    appends && column.type.kind === "timestamp"
+      ? { ...column, type: { ...column.type, kind: "datetime" } }
+      : column,
+  );
 }
 
 /** One column for what several write. It is plain: the target computes nothing. */

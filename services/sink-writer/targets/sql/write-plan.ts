@@ -60,7 +60,7 @@ export interface TableUse {
 }
 
 export function modeOf(route: Route): TableMode {
-  return route.rule.table?.mode || TableMode.MIRROR;
+  return route.appends ? TableMode.INSERT_IGNORE : route.rule.table?.mode || TableMode.MIRROR;
 }
 
 export function isPatch(route: Route): boolean {

@@ -1,5 +1,5 @@
 import type { SourceBatch, TableEvent } from "../../../lane/source.js";
-import type { Change } from "../../../rows/row.js";
+import type { Change, Commit } from "../../../rows/row.js";
 import type { Applied, LogCursor, LogMark } from "./position.js";
 
 /** A batch is cut once it covers this much of the log, or when nothing more has arrived. */
@@ -25,10 +25,11 @@ export class Batcher {
     return this.bytes >= BATCH_BYTES;
   }
 
-  cut(applied: Applied | undefined, tableEvents: readonly TableEvent[] = []): void {
+  cut(applied: Applied | undefined, tableEvents: readonly TableEvent[] = [], commit?: Commit): void {
     this.ready.push({
       changes: this.changes,
       tableEvents,
+      commit,
       position: this.cursor.position(applied),
       mark: this.cursor.mark,
       parts: new Map(this.parts),

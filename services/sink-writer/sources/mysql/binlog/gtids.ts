@@ -163,6 +163,19 @@ function readTagged(body: ByteReader): { origin: string; number: bigint } {
   return { origin: tag ? `${server}:${tag}` : server, number };
 }
 
+/** Field 6 is this server's time. Field 7, the first server's, is there only if it differs. */
+export function readTaggedCommitTime(body: ByteReader): bigint {
+  readTagged(body);
+  let time = 0n;
+  while (body.left > 0) {
+    const id = varint(body);
+    if (id > 7n) break;
+    const value = varint(body);
+    if (id >= 6n) time = value;
+  }
+  return time;
+}
+
 /** The first byte has one low bit set for each byte that follows. */
 function varint(body: ByteReader): bigint {
   const first = body.uint(1);

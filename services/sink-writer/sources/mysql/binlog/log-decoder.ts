@@ -10,6 +10,7 @@ import { LogOrigin, type Gtid } from "./origin.js";
 import { LogCursor, type Applied, type CursorOptions } from "./position.js";
 import { PreparedTransactions, readXid } from "./prepared-transactions.js";
 import { isBegin, readQuery, type Query } from "./query-event.js";
+import { Stamps } from "./stamps.js";
 import { TableMaps } from "./table-maps.js";
 import { Transaction } from "./transaction.js";
 
@@ -22,6 +23,8 @@ export interface DecoderOptions extends CursorOptions, Omit<DefinitionsOptions, 
   readonly checksummed: boolean;
   /** How far the server's clock is ahead of ours. Absent for a file, which has no lag. */
   readonly clockSkewMs: number | undefined;
+  /** Whether each change gets a `stamp`. */
+  readonly stamps?: boolean;
 }
 
 /** Turns binlog events into batches of committed changes. */
@@ -225,7 +228,7 @@ export class LogDecoder {
     // Only CREATE TABLE ... SELECT changes a definition inside a transaction.
     if (events.length === 0 && this.out.parts.size === 0) return;
     transaction.split();
-    this.out.cut(this.applied, events);
+    this.out.cut(this.applied, events, transaction.stamps?.commit);
   }
 
   private onPrepare(event: LogEvent): void {
@@ -261,6 +264,9 @@ export class LogDecoder {
     if (this.resumed && this.resumed.transaction !== this.cursor.transactionName) this.giveUpResumed();
     this.transaction = new Transaction(this.resumed);
     this.resumed = undefined;
+    if (this.options.stamps) {
+      this.transaction.stamps = new Stamps(this.event, { file: this.cursor.file, offset: this.eventOffset });
+    }
     return this.transaction;
   }
 
@@ -291,7 +297,8 @@ export class LogDecoder {
     this.finishedCount++;
     this.maps.trim();
     if (passesEvent) this.cursor.settle();
-    if (events.length > 0 || this.out.isFull || transaction.applied) this.out.cut(undefined, events);
+    if (events.length > 0 || this.out.isFull || transaction.applied)
+      this.out.cut(undefined, events, transaction.stamps?.commit);
     if (this.waitingTask) this.runWaitingTask();
   }
 

@@ -11,6 +11,11 @@ export function dashedUuid(hex: string): string {
   return hex.replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
+export function gtidText(id: Gtid): string {
+  return (id.text ??=
+    "domain" in id ? `${id.domain}-${id.server}-${id.sequence}` : `${dashedUuid(id.origin)}:${id.number}`);
+}
+
 /** Shared by the rows of one event. Most targets never read it, so it makes no text until one does. */
 export class LogOrigin implements Origin {
   readonly time: number;
@@ -27,9 +32,6 @@ export class LogOrigin implements Origin {
   }
 
   get gtid(): string | undefined {
-    const { id } = this;
-    if (!id) return undefined;
-    return (id.text ??=
-      "domain" in id ? `${id.domain}-${id.server}-${id.sequence}` : `${dashedUuid(id.origin)}:${id.number}`);
+    return this.id && gtidText(this.id);
   }
 }

@@ -1,6 +1,7 @@
 import type { Change } from "../../../rows/row.js";
 import type { MappedTable } from "./definitions.js";
 import type { Applied } from "./position.js";
+import type { Stamps } from "./stamps.js";
 import type { HeldRows } from "./table-maps.js";
 
 /** A larger transaction is handed on in pieces. */
@@ -24,6 +25,8 @@ export class Transaction {
   bytes = 0;
   /** Ids of tables whose rows in the target may not match this transaction's outcome. */
   doubtful: Set<string> | undefined;
+  /** Only for a pipeline with an audit. */
+  stamps: Stamps | undefined;
 
   /** Rows decoded so far, by table id. Kept only once the transaction is split. */
   private counts: Map<string, number> | undefined;
@@ -102,6 +105,7 @@ export class Transaction {
       const { id, decoder } = rows.table;
       const first = out.length;
       decoder!.decode(rows, out);
+      this.stamps?.add(id, out, first);
       if (!this.counts) continue;
       const before = this.counts.get(id) ?? 0;
       this.counts.set(id, before + out.length - first);

@@ -1,0 +1,49 @@
+import { recordsRemovals } from "../audit/audit-route.js";
+import type { RecordRow } from "../audit/record.js";
+import type { Change, Commit } from "../rows/row.js";
+import type { Outlet, RoutingHost } from "./routing.js";
+import type { TableEvent } from "./source.js";
+
+/** What a record costs beside its values. */
+const RECORD_BYTES = 400;
+/** The events after which a table's rows are not what its row events left. */
+const OPERATIONS: Partial<Record<TableEvent["kind"], string>> = {
+  emptied: "truncate",
+  dropped: "drop",
+  rewritten: "rewrite",
+  replaced: "rewrite",
+  // Only CREATE OR REPLACE creates a table that is there.
+  created: "drop",
+};
+
+/** Adds the change's audit record to the open batch, if it has one. */
+export function addRecord(change: Change, outlet: Outlet, host: RoutingHost): void {
+  if (change.kind === "copy") return;
+  const after = outlet.binding.route.recorder!.ofChange(change, host.trail);
+  if (after) append({ change, after }, outlet, host);
+}
+
+export function addRemoval(
+  { event, commit }: { event: TableEvent; commit: Commit },
+  outlet: Outlet,
+  host: RoutingHost,
+): void {
+  const { recorder, rule, scope, source } = outlet.binding.route;
+  const operation = OPERATIONS[event.kind];
+  if (!recorder || !operation || !recordsRemovals(rule)) return;
+  // It follows any rows of its own transaction.
+  const after = recorder.ofTable(operation, { commit, ordinal: 2 ** 36 - 1 }, host.trail);
+  const table = { ...scope.table, database: source.database, name: source.name };
+  append({ change: { table, kind: "insert", before: undefined, after }, after }, outlet, host);
+}
+
+function append(
+  { change, after }: { change: Change; after: RecordRow },
+  { binding, group }: Outlet,
+  { outbox: { open } }: RoutingHost,
+): void {
+  const { record } = after;
+  open.writes.push({ binding, destination: group.current, change, before: undefined, after });
+  open.bytes +=
+    (binding.addedBytes ?? 0) + RECORD_BYTES + (record.old?.length ?? 0) + (record.new?.length ?? 0);
+}
