@@ -232,6 +232,70 @@ test("messages are recorded with what they tell, with no old row or no key too, 
   expect(await scene.target("SELECT *, CAST(time AS CHAR) AS time FROM trail ORDER BY id")).toEqual(records);
 });
 
+test("a stream's changes are recorded in order, and a trail can be published in every format", async () => {
+  const scene = await Scene.open(servers, "CREATE TABLE t (id INT PRIMARY KEY, v INT)");
+  const { db, mirror } = scene;
+  const from = `${db}.t`;
+  const formats = ["debezium-json", "canal-json", "canal-protobuf"];
+  const topicOf = (format: string) => ({
+    name: `${db}-${format}`,
+    format,
+    partitions: 3,
+    schema: format === formats[0],
+  });
+  const file = scene.file({
+    cache: [
+      { from, topic: { name: `${db}-rows`, schema: true, partitions: 2 } },
+      ...formats.map((format) => ({ from, audit: true, topic: topicOf(format) })),
+    ],
+    mirror: {
+      source: { connection: "redis", topic: `${db}-rows`, format: formats[0] },
+      rules: [{ from, audit: true }],
+    },
+  }) as { pipelines: Record<string, object> };
+  for (const format of formats) {
+    file.pipelines[`${format}-${db.slice(3)}`] = {
+      source: { connection: "redis", topic: `${db}-${format}`, format },
+      target: { connection: "copy" },
+      rules: [{ from: `${from}_audit`, table: format.replace("-", "_") }],
+    };
+  }
+  const rowbridge = scene.prepare({});
+  rowbridge.rewrite(file);
+  await rowbridge.start();
+  await rowbridge.waitForCaughtUp(scene.cache);
+  await scene.source(
+    `INSERT INTO t SELECT n, 0 FROM ${numbers(10)}; ${"UPDATE t SET v = v + 1;".repeat(30)}`,
+  );
+  const records = await recordsIn(scene, "t_audit", 310);
+  const timeline = await history(rowbridge, mirror, from, "7");
+  expect(timeline.map((record) => record.new.v)).toEqual([...Array(31).keys()]);
+  const facts = (all: typeof records) =>
+    all.map((record) => JSON.stringify([record.transaction, gist(record)])).sort();
+  for (const format of formats) {
+    expect(facts(await recordsIn(scene, format.replace("-", "_"), 310))).toEqual(facts(records));
+  }
+
+  await scene.source("TRUNCATE t; INSERT INTO t VALUES (7, 99)");
+  const all = await recordsIn(scene, "t_audit", 312);
+  expect(all.filter(({ operation }) => operation === "truncate")).toHaveLength(1);
+});
+
+test("a stretch of the log that is given up leaves a gap in the timeline", async () => {
+  const scene = await Scene.open(servers, "CREATE TABLE t (id INT PRIMARY KEY, v INT)");
+  const { db, mirror } = scene;
+  const rowbridge = await scene.start({ mirror: [{ from: `${db}.t`, audit: true }] });
+  await scene.source(
+    "INSERT INTO t VALUES (1, 0); SET binlog_format = STATEMENT; UPDATE t SET v = 1; SET binlog_format = ROW",
+  );
+  await rowbridge.waitForState(mirror, "stopped");
+  await rowbridge.command("snapshot", mirror);
+  await recordsIn(scene, "t_audit", 2);
+  await scene.source("DELETE FROM t");
+  const records = await recordsIn(scene, "t_audit", 3);
+  expect(records.map(({ operation }) => operation)).toEqual(["insert", "gap", "delete"]);
+});
+
 test("a rule that can't keep a trail is refused with its cause", async () => {
   const scene = await Scene.open(servers, "CREATE TABLE t (id INT PRIMARY KEY, seen INT)");
   await scene.target("CREATE TABLE taken (id INT PRIMARY KEY)");

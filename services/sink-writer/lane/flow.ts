@@ -56,6 +56,7 @@ export class Flow {
     const trail = { connection: pipeline.source!.connection, clocks: state.clocks };
     const routing = new Routing({
       trail,
+      discoversTables: source.tables !== undefined,
       rules: pipeline.rules,
       copiesTables,
       state,

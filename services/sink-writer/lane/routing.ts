@@ -13,7 +13,7 @@ import type { Outbox } from "./outbox.js";
 import type { SourceBatch, TableEvent, TargetPast } from "./source.js";
 import type { LaneState, TableRecord } from "./state.js";
 import type { Binding, RouteRevision, Target } from "./target.js";
-import { addRecord, addRemoval } from "./trail.js";
+import { addGap, addRecord, addRemoval } from "./trail.js";
 
 export interface Outlet {
   readonly binding: Binding;
@@ -38,6 +38,8 @@ export interface RoutingHost {
   readonly target: Target;
   readonly destinations: Destinations;
   readonly trail: TrailContext;
+  /** Whether the source passes over the rows of a table until it has found it. */
+  readonly discoversTables: boolean;
 }
 
 /** Keeps each selected table bound to the target, and decides what must be copied or cleared when one changes. */
@@ -218,6 +220,9 @@ export class Routing implements TargetPast {
     const announced = lostRows ? await this.followRemoval(id, pending) : [];
     // No await lies between this and the record, so they are committed together.
     for (const binding of announced) this.host.outbox.open.notices.push({ kind: "truncate", binding });
+    if (pending === "found" && bound && this.host.discoversTables) {
+      for (const outlet of table.outlets) addGap(outlet, this.host);
+    }
     if (pending === "copy-start" || pending === "copy-end") this.followCopy(table, pending);
 
     if (copiesTables && !bound) {

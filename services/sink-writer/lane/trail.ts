@@ -6,6 +6,8 @@ import type { TableEvent } from "./source.js";
 
 /** What a record costs beside its values. */
 const RECORD_BYTES = 400;
+/** A record of a whole table follows any rows of its own transaction. */
+const LAST_ORDINAL = 2 ** 36 - 1;
 /** The events after which a table's rows are not what its row events left. */
 const OPERATIONS: Partial<Record<TableEvent["kind"], string>> = {
   emptied: "truncate",
@@ -28,11 +30,26 @@ export function addRemoval(
   outlet: Outlet,
   host: RoutingHost,
 ): void {
-  const { recorder, rule, scope, source } = outlet.binding.route;
   const operation = OPERATIONS[event.kind];
-  if (!recorder || !operation || !recordsRemovals(rule)) return;
-  // It follows any rows of its own transaction.
-  const after = recorder.ofTable(operation, { commit, ordinal: 2 ** 36 - 1 }, host.trail);
+  if (operation && recordsRemovals(outlet.binding.route.rule))
+    addOfTable({ operation, commit }, outlet, host);
+}
+
+/** Says that the table's changes up to now were passed over. Nothing in the log stands for that, so the clock names it. */
+export function addGap(outlet: Outlet, host: RoutingHost): void {
+  const micros = Date.now() * 1000;
+  const commit = { identity: `${micros}`, order: 0n, transaction: undefined, micros };
+  addOfTable({ operation: "gap", commit }, outlet, host);
+}
+
+function addOfTable(
+  { operation, commit }: { operation: string; commit: Commit },
+  outlet: Outlet,
+  host: RoutingHost,
+): void {
+  const { recorder, scope, source } = outlet.binding.route;
+  if (!recorder) return;
+  const after = recorder.ofTable(operation, { commit, ordinal: LAST_ORDINAL }, host.trail);
   const table = { ...scope.table, database: source.database, name: source.name };
   append({ change: { table, kind: "insert", before: undefined, after }, after }, outlet, host);
 }
