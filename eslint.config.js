@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from "eslint/config";
 import ts from "typescript-eslint";
 
 const services = ["config", "coordinator", "sink-writer", "sequence"];
-const source = ["cli/**/*.ts", "client/**/*.ts", "lib/**/*.ts", "services/**/*.ts"];
+const source = ["cli/**/*.ts", "client/**/*.ts", "lib/**/*.ts", "plugin/*.ts", "services/**/*.ts"];
 
 /** Forbids the files under `folder` to import from the named folders. Tests may reach anywhere. */
 function boundary(folder, forbidden, message) {
@@ -23,7 +23,16 @@ export default defineConfig(
   ts.configs.recommended,
   {
     files: ["**/*.js"],
-    languageOptions: { globals: { console: "readonly", process: "readonly", URL: "readonly" } },
+    languageOptions: {
+      globals: {
+        console: "readonly",
+        process: "readonly",
+        URL: "readonly",
+        Buffer: "readonly",
+        AbortController: "readonly",
+        fetch: "readonly",
+      },
+    },
   },
   {
     files: source,

@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
-    include: ["{cli,lib,services,test,tools}/**/*.test.ts"],
+    include: ["{cli,lib,services,test,tools}/**/*.test.ts", "examples/plugin/*.test.js"],
     // They are slow: `npm run test:package` and `npm run test:examples` run them.
     exclude: ["test/package/**", "test/examples/**"],
     globalSetup: "test/support/global-setup.ts",

@@ -1,3 +1,4 @@
+import { delimiter } from "node:path";
 import { Option } from "commander";
 import { PORTS, type Ports } from "./settings.js";
 
@@ -13,6 +14,12 @@ export function flag(usage: string, about: string): Option {
 
 export function namespaceOption(about: string): Option {
   return flag("--namespace <name>", about).default("default");
+}
+
+export function pluginOption(): Option {
+  return flag("--plugin <path>", "a module to load; repeat it, or part several as in PATH").argParser(
+    (paths, earlier: string[] = []) => [...earlier, ...paths.split(delimiter).filter(Boolean)],
+  );
 }
 
 export function clientOptions(): Option[] {
@@ -36,6 +43,7 @@ export function hostOptions({ grpc, http }: Ports): Option[] {
     flag("--token <token>", "what callers must present; required on any address but loopback"),
     ...tlsOptions(),
     flag("--mutual-tls", "require callers to present a certificate that --tls-ca signed"),
+    pluginOption(),
     flag("--log-level <level>", "the least that is logged")
       .choices(["debug", "info", "warn", "error", "silent"])
       .default("info"),
@@ -44,10 +52,8 @@ export function hostOptions({ grpc, http }: Ports): Option[] {
 
 export function clusterOptions(): Option[] {
   return [
-    flag(
-      "--zookeeper <host:port,…/root>",
-      "the ensemble, and the root of this installation's nodes",
-    ).makeOptionMandatory(),
+    flag("--zookeeper <host:port,…/root>", "the ensemble, and the root of this installation's nodes"),
+    flag("--registry <url>", "a plugin's registry, in place of --zookeeper"),
     flag("--zookeeper-auth <user:password>", "close the nodes to all but this digest user"),
     flag("--session-timeout <time>", "how long a silent process keeps its place").default("5s"),
     flag(

@@ -1,7 +1,7 @@
 import { Argument, Command, type Option } from "commander";
 import type { Api, ClientFlags } from "./api-client.js";
 import type { RunFlags } from "./commands/run.js";
-import { clientOptions, clusterOptions, flag, hostOptions, namespaceOption } from "./flags.js";
+import { clientOptions, clusterOptions, flag, hostOptions, namespaceOption, pluginOption } from "./flags.js";
 import { Output } from "./output.js";
 import type { ConfigFlags } from "./serve/config.js";
 import type { CoordinatorFlags } from "./serve/coordinator.js";
@@ -45,10 +45,13 @@ export function program(perform: Perform): Command {
     for (const argument of args) command.addArgument(argument);
     for (const option of [...options, flag("--json", "print JSON")]) command.addOption(option);
     command.action(() => {
-      const flags = command.opts<Flags & { json?: boolean }>();
+      const flags = command.opts<Flags & { json?: boolean; plugin?: string[] }>();
       const [first = "", second = "", ...rest] = command.args;
       return perform(
-        (output) => work({ args: [first, second, ...rest], flags, output }),
+        async (output) => {
+          if (flags.plugin?.length) await (await import("./plugins/load.js")).loadPlugins(flags.plugin);
+          return work({ args: [first, second, ...rest], flags, output });
+        },
         new Output(flags.json ?? false),
       );
     });
@@ -164,7 +167,7 @@ export function program(perform: Perform): Command {
     "check <file>",
     {
       about: "test a file against its live servers",
-      options: [namespaceOption("the namespace that it is meant for")],
+      options: [namespaceOption("the namespace that it is meant for"), pluginOption()],
     },
     async ({ args: [file], flags, output }) =>
       (await import("./commands/check.js")).check(file, flags, output),
@@ -172,12 +175,12 @@ export function program(perform: Perform): Command {
 
   client(
     "apply <file>",
-    { about: "create and update what a file holds" },
+    { about: "create and update what a file holds", options: [pluginOption()] },
     async () => (await import("./commands/apply.js")).apply,
   );
   client(
     "plan <file>",
-    { about: "show what apply would change" },
+    { about: "show what apply would change", options: [pluginOption()] },
     async () => (await import("./commands/apply.js")).plan,
   );
   client(

@@ -1,9 +1,13 @@
 import { fileURLToPath } from "node:url";
 import { didYouMean, RowbridgeError } from "./errors.js";
 import type { Connection, Sasl } from "./gen/rowbridge/config/v1/resources.js";
+import { LOAD_IT } from "./plugins.js";
 
-export type ConnectionKind =
+export type BuiltInKind =
   "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "kafka" | "rocketmq" | "file";
+
+/** A plugin's kind is its scheme. */
+export type ConnectionKind = BuiltInKind | (string & {});
 
 export interface Address {
   readonly host: string;
@@ -13,7 +17,7 @@ export interface Address {
 /** A connection's URL, taken apart. */
 export interface Endpoint {
   readonly kind: ConnectionKind;
-  /** Empty for a file. */
+  /** Empty for a file, and for a scheme with no hosts. */
   readonly addresses: readonly Address[];
   readonly user: string;
   readonly password: string;
@@ -24,7 +28,15 @@ export interface Endpoint {
   readonly sasl?: Sasl;
 }
 
-const SCHEMES = new Map<string, { kind: ConnectionKind; port: number; tls?: true; many?: true }>([
+interface Scheme {
+  readonly kind: ConnectionKind;
+  /** Without one, a URL names no host. */
+  readonly port: number | undefined;
+  readonly tls?: true;
+  readonly many?: boolean;
+}
+
+const SCHEMES = new Map<string, Scheme>([
   ["mysql", { kind: "mysql", port: 3306 }],
   ["mysqls", { kind: "mysql", port: 3306, tls: true }],
   ["redis", { kind: "redis", port: 6379 }],
@@ -44,6 +56,14 @@ const SERVER_URL =
   /^(?<scheme>[a-z][a-z0-9+]*):\/\/(?:(?<user>[^:/]*)(?::(?<password>.*))?@)?(?<hosts>[^/?#@]*)(?<rest>[^@]*)$/is;
 const HOST = /^(?:\[(?<v6>[0-9a-f:.]+)\]|(?<name>[\w.-]+))(?::(?<port>\d{1,5}))?$/i;
 
+export function schemeNames(): string[] {
+  return [...SCHEMES.keys(), "file"];
+}
+
+export function addScheme(name: string, scheme: Scheme): void {
+  SCHEMES.set(name, scheme);
+}
+
 /** No message here quotes the URL, which may hold a password. */
 export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boolean }): Endpoint {
   if (/^file:/i.test(url)) return fileEndpoint(url);
@@ -52,12 +72,16 @@ export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boo
   const { scheme = "", user = "", password = "", hosts = "", rest = "" } = parts;
   const known = SCHEMES.get(scheme.toLowerCase());
   if (!known) {
-    const names = [...SCHEMES.keys(), "file"];
-    throw invalid(`unknown scheme "${scheme}"${didYouMean(scheme, names) || `; use ${names.join(", ")}`}`);
+    const names = schemeNames();
+    const hint = didYouMean(scheme, names) || `; use ${names.join(", ")}`;
+    throw invalid(`unknown scheme "${scheme}"${hint} (${LOAD_IT})`);
   }
   if (/[?#]/.test(rest)) throw invalid('the URL takes no parameters after "?" or "#"');
   if (tls && !known.tls) throw invalid('"tls" needs a URL with a TLS scheme, such as mysqls or rediss');
-  const addresses = hosts.split(",").map((host) => parseAddress(host.trim(), known.port));
+  const { port } = known;
+  if (port === undefined && hosts !== "")
+    throw invalid(`a ${scheme} URL has no host: write ${scheme}:///path`);
+  const addresses = port === undefined ? [] : hosts.split(",").map((host) => parseAddress(host.trim(), port));
   if (addresses.length > 1 && !known.many) throw invalid(`a ${scheme} URL names one host`);
   return {
     kind: known.kind,

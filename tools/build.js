@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join, sep } from "node:path";
 
-const INPUTS = ["cli", "client", "lib", "proto", "services"];
+const INPUTS = ["cli", "client", "lib", "plugin", "proto", "services"];
 const SETTINGS = [
   "buf.gen.yaml",
   "buf.yaml",
@@ -12,6 +12,7 @@ const SETTINGS = [
   "tsconfig.json",
   "tools/build.js",
   "tools/bundle.js",
+  "tools/declarations.js",
 ];
 const STAMP = "dist/.fingerprint";
 

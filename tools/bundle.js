@@ -10,12 +10,18 @@ const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20"
 export async function bundleCommand() {
   const { metafile } = await build({
     ...TARGET,
-    entryPoints: { main: "cli/main.ts", "json-schema": "cli/file/json-schema.ts" },
+    entryPoints: {
+      main: "cli/main.ts",
+      "json-schema": "cli/file/json-schema.ts",
+      // In one bundle with the command, so that a plugin and the command have the same classes and tables.
+      plugin: "plugin/index.ts",
+      testing: "plugin/testing/index.ts",
+    },
     outdir: "dist/cli",
     // What a command or a connector imports on demand stays in a file of its own.
     splitting: true,
     mainFields: ["module", "main"],
-    external: UNBUNDLED,
+    external: [...UNBUNDLED, "vitest"],
     banner: {
       js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
     },

@@ -4,11 +4,13 @@ import { formatAddress, type Address } from "../../lib/connection-url.js";
 import { invalidField } from "../../lib/errors.js";
 import { observe } from "../../lib/gauges.js";
 import { parseHostPort } from "../../lib/listener.js";
+import { LOAD_IT } from "../../lib/plugins.js";
 import { ClusterPeers } from "../../lib/rpc/cluster-peers.js";
 import { RpcServer } from "../../lib/rpc/server.js";
 import { clientTracing } from "../../lib/rpc/tracing.js";
-import { parseZooKeeperAddress } from "../../lib/zookeeper/address.js";
-import { Session, type ZooKeeperSettings } from "../../lib/zookeeper/session.js";
+import { DEFAULT_ROOT, parseZooKeeperAddress } from "../../lib/zookeeper/address.js";
+import { PLUGIN_REGISTRIES } from "../../lib/zookeeper/registry-link.js";
+import { Session, type SessionSettings } from "../../lib/zookeeper/session.js";
 import { parseDuration } from "../file/duration.js";
 import { Host } from "../host.js";
 import { bind } from "../listeners.js";
@@ -35,7 +37,7 @@ export async function serve(
 ): Promise<void> {
   const host = new Host(flags, PORTS[service], output);
   const { token, tls } = host;
-  const settings = zooKeeperSettings(flags);
+  const settings = sessionSettings(flags);
   const advertise = advertiser(flags.advertise);
   if ((flags.name?.length ?? 0) > MAX_NAME_LENGTH)
     throw invalidField("--name", `it has at most ${MAX_NAME_LENGTH} characters`);
@@ -59,7 +61,7 @@ export async function serve(
       drawIds: role.drawIds,
       health() {
         const troubles = [
-          ...(session.isConnected ? [] : ["ZooKeeper can't be reached"]),
+          ...(session.isConnected ? [] : [`${session.registryName} can't be reached`]),
           ...(role?.troubles?.() ?? []),
         ];
         return Promise.resolve({ healthy: troubles.length === 0, troubles });
@@ -81,11 +83,12 @@ export async function serve(
   }
 }
 
-function zooKeeperSettings({
+function sessionSettings({
   zookeeper,
+  registry,
   zookeeperAuth: auth,
   sessionTimeout,
-}: ServeFlags): ZooKeeperSettings {
+}: ServeFlags): SessionSettings {
   if (auth !== undefined && !/^[^:]+:./.test(auth))
     throw invalidField("--zookeeper-auth", "it takes USER:PASSWORD");
   const duration = parseDuration(sessionTimeout);
@@ -93,7 +96,23 @@ function zooKeeperSettings({
   if (sessionMs < SESSION_MS.least || sessionMs > SESSION_MS.most) {
     throw invalidField("--session-timeout", "it takes a time from 1s to 5m, such as 5s");
   }
-  return { ...parseZooKeeperAddress(zookeeper), auth, sessionMs };
+  if (registry === undefined) {
+    if (zookeeper === undefined)
+      throw invalidField("--zookeeper", "it is required, unless there is --registry");
+    return { ...parseZooKeeperAddress(zookeeper), auth, sessionMs };
+  }
+  if (zookeeper !== undefined || auth !== undefined)
+    throw invalidField("--registry", "it takes the place of --zookeeper and --zookeeper-auth");
+  const scheme = /^([a-z][a-z0-9+]*):\/\//i.exec(registry)?.[1]?.toLowerCase();
+  if (!scheme) throw invalidField("--registry", "it takes a URL, whose scheme a plugin has");
+  const dial = PLUGIN_REGISTRIES.get(scheme);
+  if (!dial) throw invalidField("--registry", `there is no registry "${scheme}"; ${LOAD_IT}`);
+  return {
+    root: DEFAULT_ROOT,
+    sessionMs,
+    name: `the ${scheme} registry`,
+    dial: (resume) => dial({ url: registry, sessionMs, resume }),
+  };
 }
 
 /** Gives the address at which other processes reach a listener. */

@@ -1,17 +1,19 @@
 import type { DescField, DescMessage } from "@bufbuild/protobuf";
 import { joinPassword } from "../../lib/connection-url.js";
 import type { Duration } from "../../lib/gen/google/protobuf/duration.js";
-import type {
-  Assignment,
-  Cluster,
-  Connection,
-  Pipeline,
-  Sequence,
+import {
+  Format,
+  type Assignment,
+  type Cluster,
+  type Connection,
+  type Pipeline,
+  type Sequence,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import type { FormatChoice } from "../../lib/plugin-formats.js";
 import { idOf } from "../../lib/resource-names.js";
 import { formatDuration } from "./duration.js";
 import { escapeEnv } from "./env-references.js";
-import { ASSIGNMENT, DURATION, enumWords, fileFields, RESOURCES } from "./schema.js";
+import { ASSIGNMENT, DURATION, enumWords, fileFields, FORMAT, RESOURCES } from "./schema.js";
 
 export interface Export {
   /** What the file's YAML, or JSON, is made from. */
@@ -67,7 +69,9 @@ function writeMessage(type: DescMessage, message: object): Record<string, unknow
   const result: Record<string, unknown> = {};
   for (const field of fileFields(type)) {
     const value = (message as Record<string, unknown>)[field.localName];
-    if (!Array.isArray(value)) {
+    if (field.enum?.typeName === FORMAT && value === Format.PLUGIN) {
+      result[field.name] = (message as FormatChoice).pluginFormat;
+    } else if (!Array.isArray(value)) {
       if (value || (value !== undefined && field.proto.proto3Optional))
         result[field.name] = writeValue(field, value);
     } else if (value.length > 0) {

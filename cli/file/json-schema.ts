@@ -1,7 +1,16 @@
 import { ScalarType, type DescField, type DescMessage } from "@bufbuild/protobuf";
 import { ID } from "../../lib/resource-names.js";
 import { DURATION_PATTERN } from "./duration.js";
-import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, isSwitch, RESOURCES } from "./schema.js";
+import {
+  ASSIGNMENT,
+  DURATION,
+  enumWords,
+  fileFields,
+  FORMAT,
+  hasShortForm,
+  isSwitch,
+  RESOURCES,
+} from "./schema.js";
 
 // Field numbers in descriptor.proto, of which a comment's path is made.
 const MESSAGE_TYPE = 4;
@@ -51,7 +60,8 @@ function fieldSchema(field: DescField): object {
 
 function valueSchema(field: DescField): object {
   const orReference = (...forms: object[]): object => ({ anyOf: [...forms, REFERENCE] });
-  if (field.enum) return orReference({ enum: [...enumWords(field.enum).keys()] });
+  const ofPlugins = field.enum?.typeName === FORMAT ? [{ type: "string", pattern: "^[a-z][a-z0-9-]*$" }] : [];
+  if (field.enum) return orReference({ enum: [...enumWords(field.enum).keys()] }, ...ofPlugins);
   if (field.message?.typeName === DURATION) {
     return orReference({ type: "string", pattern: DURATION_PATTERN.source }, { type: "number", minimum: 0 });
   }

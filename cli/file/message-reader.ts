@@ -1,11 +1,22 @@
 import { ScalarType, type DescEnum, type DescField, type DescMessage } from "@bufbuild/protobuf";
 import { isMap, isScalar } from "yaml";
 import { didYouMean } from "../../lib/errors.js";
-import type { Assignment } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { Format, type Assignment } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { FORMAT_USES, type FormatChoice } from "../../lib/plugin-formats.js";
+import { LOAD_IT } from "../../lib/plugins.js";
 import { parseDuration } from "./duration.js";
 import { expandEnv, expandEnvInUrl, type Environment } from "./env-references.js";
 import { invalid, isNull, type NodeReader, type Place } from "./node-reader.js";
-import { ASSIGNMENT, DURATION, enumWords, fileFields, hasShortForm, isSwitch, wordOf } from "./schema.js";
+import {
+  ASSIGNMENT,
+  DURATION,
+  enumWords,
+  fileFields,
+  FORMAT,
+  hasShortForm,
+  isSwitch,
+  wordOf,
+} from "./schema.js";
 
 const MAX_INT32 = 2 ** 31 - 1;
 const MAX_INT64 = 2n ** 63n - 1n;
@@ -25,7 +36,12 @@ export class MessageReader {
     const result: Record<string, unknown> = {};
     for (const [key, entry] of this.nodes.entries(place)) {
       const field = fields.find(({ name }) => name === key);
-      if (field) result[field.localName] = this.nodes.attempt(entry, () => this.field(field, entry));
+      if (field?.enum?.typeName === FORMAT)
+        Object.assign(
+          result,
+          this.nodes.attempt(entry, () => readFormat(field.enum!, this.text(entry))),
+        );
+      else if (field) result[field.localName] = this.nodes.attempt(entry, () => this.field(field, entry));
       else
         this.nodes.fault(
           { path: place.path, line: entry.line },
@@ -114,11 +130,18 @@ function readBoolean(text: string): boolean {
   return /^(true|false)$/i.test(text) ? /^t/i.test(text) : fail("expected true or false");
 }
 
-function readEnum(type: DescEnum, text: string): number {
+function readFormat(type: DescEnum, text: string): FormatChoice {
+  const word = wordOf(text.slice(0, 65));
+  if (FORMAT_USES.has(word)) return { format: Format.PLUGIN, pluginFormat: word };
+  const others = FORMAT_USES.size > 0 ? `plugins add ${[...FORMAT_USES.keys()].join(", ")}; ` : "";
+  return { format: readEnum(type, text, ` (${others}${LOAD_IT})`), pluginFormat: "" };
+}
+
+function readEnum(type: DescEnum, text: string, note = ""): number {
   const words = enumWords(type);
   const known = [...words.keys()];
   const word = wordOf(text.slice(0, 64));
-  return words.get(word) ?? fail(`expected one of ${known.join(", ")}${didYouMean(word, known)}`);
+  return words.get(word) ?? fail(`expected one of ${known.join(", ")}${didYouMean(word, known)}${note}`);
 }
 
 function fail(message: string): never {

@@ -18,6 +18,8 @@ export const RESOURCES = {
 export type Section = keyof typeof RESOURCES;
 
 export const DURATION = "google.protobuf.Duration";
+/** A file names a plugin's format as it does the others, and the API has that name in `plugin_format`. */
+export const FORMAT = "rowbridge.config.v1.Format";
 export const ASSIGNMENT = "rowbridge.config.v1.Assignment";
 
 const fieldsByMessage = new Map<DescMessage, DescField[]>();
@@ -29,6 +31,7 @@ export function fileFields(message: DescMessage): DescField[] {
     const isResource = Object.values(RESOURCES).includes(message);
     fields = message.fields.filter(
       (field) =>
+        field.name !== "plugin_format" &&
         !(isResource && ["name", "etag"].includes(field.name)) &&
         !(getOption(field, fieldBehavior) as FieldBehavior[]).includes(FieldBehavior.OUTPUT_ONLY),
     );
@@ -49,7 +52,7 @@ export function isSwitch(message: DescMessage): boolean {
 
 /** From `clear-if-unchanged` to its number. */
 export function enumWords(type: DescEnum): Map<string, number> {
-  const named = type.values.filter((value) => value.number !== 0);
+  const named = type.values.filter((value) => value.number !== 0 && value.name !== "FORMAT_PLUGIN");
   return new Map(named.map((value) => [wordOf(value.localName), value.number]));
 }
 

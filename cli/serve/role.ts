@@ -7,7 +7,8 @@ import type { Session } from "../../lib/zookeeper/session.js";
 import type { HostFlags } from "../host.js";
 
 export interface ServeFlags extends HostFlags {
-  readonly zookeeper: string;
+  readonly zookeeper?: string;
+  readonly registry?: string;
   readonly zookeeperAuth?: string;
   readonly sessionTimeout: string;
   readonly advertise?: string;

@@ -108,7 +108,7 @@ export class ClusterPeers implements Peers {
         ? new RowbridgeError("unavailable", missing, { remedy: `Start one with \`rowbridge ${command}\`.` })
         : new RowbridgeError(
             "unavailable",
-            "ZooKeeper can't be reached, so the other services can't be found",
+            `${this.session.registryName} can't be reached, so the other services can't be found`,
           );
     }
     const first = this.turn++ % members.length;

@@ -2,7 +2,7 @@ import type { Address } from "../connection-url.js";
 import { RowbridgeError } from "../errors.js";
 import { parseHostPort } from "../listener.js";
 
-const DEFAULT_ROOT = "/rowbridge";
+export const DEFAULT_ROOT = "/rowbridge";
 const DEFAULT_PORT = 2181;
 
 /** Reads `host:port,host:port/root`. */

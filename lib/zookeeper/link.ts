@@ -2,6 +2,7 @@ import type { Socket } from "node:net";
 import zookeeper, { type ACL, type Client, type Exception, type Stat } from "node-zookeeper-client";
 import { formatAddress, type Address } from "../connection-url.js";
 import { RowbridgeError } from "../errors.js";
+import type { RegistryEdit, RegistryLink, RegistryNode } from "./registry-link.js";
 
 const { CreateMode, Exception: Codes, Permission } = zookeeper;
 const PRESETS = zookeeper.ACL as unknown as Record<"OPEN_ACL_UNSAFE" | "CREATOR_ALL_ACL", ACL[]>;
@@ -22,17 +23,6 @@ export interface LinkSettings {
   readonly resume: SessionKey | undefined;
 }
 
-export interface ZNode {
-  readonly text: string;
-  readonly version: number;
-  /** It is ephemeral, and this session's. */
-  readonly isOwn: boolean;
-}
-
-export type Edit = { readonly path: string } & (
-  { readonly kind: "create" | "write"; readonly text: string } | { readonly kind: "remove" }
-);
-
 type Callback<T> = (error: Error | Exception | null, result: T) => void;
 
 /**
@@ -40,7 +30,7 @@ type Callback<T> = (error: Error | Exception | null, result: T) => void;
  * reconnection is turned off, since it loses calls, keeps stale bytes and hides an expiry. So a call
  * either is answered or fails with the link, and no watch outlives the link.
  */
-export class Link {
+export class Link implements RegistryLink<SessionKey> {
   /** The server said that the session which this link was to resume has ended. */
   expired = false;
   private readonly client: Client;
@@ -60,7 +50,6 @@ export class Link {
     if (auth) this.client.addAuthInfo("digest", Buffer.from(auth));
   }
 
-  /** Aborts, with an `unavailable` error, when the link is lost. */
   get signal(): AbortSignal {
     return this.ended.signal;
   }
@@ -94,7 +83,6 @@ export class Link {
     await connected;
   }
 
-  /** Leaves the session to be resumed, or to expire. */
   drop(reason: string): void {
     if (this.signal.aborted) return;
     const error = new RowbridgeError("unavailable", `${this.place} can't be reached: ${reason}`);
@@ -109,7 +97,6 @@ export class Link {
     await this.call(() => this.client.close()).catch(() => {});
   }
 
-  /** Creates the node if it is missing. Gives false if it was there. */
   async create(
     path: string,
     options: { text?: string; ephemeral?: true; open?: true } = {},
@@ -121,7 +108,6 @@ export class Link {
     return (await this.unless(Codes.NODE_EXISTS, path, created)) !== undefined;
   }
 
-  /** Creates an ephemeral node whose name is the prefix and a rising number. */
   async enqueue(prefix: string, text: string): Promise<void> {
     const mode = CreateMode.EPHEMERAL_SEQUENTIAL;
     const created = this.call((done) => this.client.create(prefix, Buffer.from(text), this.acl, mode, done));
@@ -141,9 +127,8 @@ export class Link {
     }
   }
 
-  /** `onChange` is called once, when the node is next created, changed or removed. */
-  async read(path: string, onChange?: () => void): Promise<ZNode | undefined> {
-    const reading = this.call<ZNode>((done) => {
+  async read(path: string, onChange?: () => void): Promise<RegistryNode | undefined> {
+    const reading = this.call<RegistryNode>((done) => {
       const answer = (error: Error | Exception | null, data: Buffer | undefined, stat: Stat): void =>
         done(error, {
           text: data?.toString() ?? "",
@@ -160,7 +145,6 @@ export class Link {
     return (await this.unless(Codes.OK, path, probe)) ? this.read(path, onChange) : undefined;
   }
 
-  /** In no order. `onChange` is called once, when they next change. */
   async children(path: string, onChange?: () => void): Promise<string[]> {
     const listing = this.call<string[]>((done) =>
       onChange ? this.client.getChildren(path, onChange, done) : this.client.getChildren(path, done),
@@ -168,7 +152,6 @@ export class Link {
     return (await this.unless(Codes.OK, path, listing))!;
   }
 
-  /** Gives the node's new version. */
   async write(path: string, text: string): Promise<number> {
     const writing = this.call<Stat>((done) => this.client.setData(path, Buffer.from(text), -1, done));
     return (await this.unless(Codes.OK, path, writing))!.version;
@@ -182,8 +165,7 @@ export class Link {
     );
   }
 
-  /** Makes all of the edits or none. Gives false, and makes none, unless the guard has that version. */
-  async editIf(guard: { path: string; version: number }, edits: readonly Edit[]): Promise<boolean> {
+  async editIf(guard: { path: string; version: number }, edits: readonly RegistryEdit[]): Promise<boolean> {
     const transaction = this.client.transaction().check(guard.path, guard.version);
     // The library turns version 0 into "any version".
     (transaction as unknown as { ops: { version: number }[] }).ops[0]!.version = guard.version;

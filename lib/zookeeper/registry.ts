@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import { Changes } from "../changes.js";
 import { Registration } from "../gen/rowbridge/coordinator/v1/coordinator.js";
-import type { Link } from "./link.js";
+import type { RegistryLink } from "./registry-link.js";
 import type { Session } from "./session.js";
 
 const FIRST_READ_MS = 2000;
@@ -90,7 +90,7 @@ export class Directory {
   }
 
   /** Until the link is lost. */
-  async follow(link: Link, folder: string): Promise<void> {
+  async follow(link: RegistryLink, folder: string): Promise<void> {
     await this.session.ensure(link, folder);
     const stale = new Changes();
     const onChildren = (): void => stale.notify();

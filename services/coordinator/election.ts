@@ -1,6 +1,6 @@
 import { RowbridgeError } from "../../lib/errors.js";
 import { Assignment, type Registration } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
-import type { Edit, Link } from "../../lib/zookeeper/link.js";
+import type { RegistryEdit, RegistryLink } from "../../lib/zookeeper/registry-link.js";
 import { Directory, newMemberId, PATHS, registrationText } from "../../lib/zookeeper/registry.js";
 import type { Session } from "../../lib/zookeeper/session.js";
 import type { Term } from "./term.js";
@@ -41,7 +41,7 @@ export class Election {
   }
 
   /** Gives the name of its node. One that it made on an earlier link is found by its id. */
-  private async enter(link: Link, folder: string): Promise<string> {
+  private async enter(link: RegistryLink, folder: string): Promise<string> {
     await this.session.ensure(link, folder);
     for (;;) {
       for (const node of await link.children(folder)) {
@@ -53,14 +53,14 @@ export class Election {
     }
   }
 
-  private async holdPlace(link: Link, queue: Directory, node: string): Promise<void> {
+  private async holdPlace(link: RegistryLink, queue: Directory, node: string): Promise<void> {
     for await (const members of queue.changes.follow(() => queue.members, link.signal)) {
       if (queue.isKnown && !members.has(node)) throw deposed("its node in the election was removed");
     }
   }
 
   private async leadWhenFirst(
-    link: Link,
+    link: RegistryLink,
     { queue, workers }: Record<"queue" | "workers", Directory>,
     node: string,
   ): Promise<void> {
@@ -89,7 +89,7 @@ export class Election {
         void link.remove(`${PATHS.coordinators(session, candidate.namespace)}/${node}`).catch(() => {}),
       async save(worker, assignment) {
         const path = `${folder}/${worker}`;
-        const edit: Edit = assignment
+        const edit: RegistryEdit = assignment
           ? {
               path,
               kind: stored.has(worker) ? "write" : "create",
@@ -103,7 +103,7 @@ export class Election {
   }
 }
 
-async function readAssignments(link: Link, folder: string): Promise<Map<string, Assignment>> {
+async function readAssignments(link: RegistryLink, folder: string): Promise<Map<string, Assignment>> {
   const read = async (worker: string): Promise<[string, Assignment]> => {
     const node = await link.read(`${folder}/${worker}`);
     try {

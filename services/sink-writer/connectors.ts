@@ -2,7 +2,7 @@ import type { ConnectionKind } from "../../lib/connection-url.js";
 import { invalidField } from "../../lib/errors.js";
 import { Format, type Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../lib/pipelines.js";
-import type { Connectors, LaneSpec, TargetContext } from "./lane/connector.js";
+import { PLUGIN_CONNECTORS, type Connectors, type LaneSpec, type TargetContext } from "./lane/connector.js";
 import type { Publisher } from "./targets/queue/publisher.js";
 
 type Loaders<Open> = Partial<Record<ConnectionKind, () => Promise<Open>>>;
@@ -39,6 +39,8 @@ export const connectors: Connectors = {
   },
 
   async openQueue(spec, signal) {
+    const plugged = PLUGIN_CONNECTORS.get(spec.source.kind);
+    if (plugged?.openQueue) return plugged.openQueue(spec, signal);
     const load = QUEUES[spec.source.kind];
     if (!load) throw invalidField("source.topic", `a ${spec.source.kind} connection has no topics`);
     return (await load())(spec, signal);
@@ -46,6 +48,11 @@ export const connectors: Connectors = {
 
   async openSource(spec, context) {
     const { signal } = context;
+    const plugged = PLUGIN_CONNECTORS.get(spec.source.kind);
+    if (plugged && !spec.partition) {
+      if (plugged.openSource) return plugged.openSource(spec, context);
+      throw invalidField("source.connection", `a ${spec.source.kind} connection has no log to read`);
+    }
     if (spec.source.kind === "mysql")
       return (await import("./sources/mysql/mysql-source.js")).openMysqlSource(spec, signal);
     if (spec.pipeline.source?.format === Format.BINLOG) {
@@ -60,6 +67,8 @@ export const connectors: Connectors = {
 
   async openTarget(spec, context) {
     const { kind } = spec.target;
+    const plugged = PLUGIN_CONNECTORS.get(kind);
+    if (plugged?.openTarget) return plugged.openTarget(spec, context);
     const [load, loadPublisher] = [TARGETS[kind], PUBLISHERS[kind]];
     if (loadPublisher && publishes(kind, spec.pipeline)) {
       const { openQueueTarget } = await import("./targets/queue/queue-target.js");

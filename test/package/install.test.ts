@@ -1,8 +1,9 @@
 import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { promisify } from "node:util";
+import Database from "libsql";
 import { expect, test } from "vitest";
 import { scratchFolder } from "../../tools/servers/process.js";
 import { pipelineFile } from "../support/rowbridge.js";
@@ -45,9 +46,60 @@ async function expectItWorks(specifier) {
     "next(): Promise<bigint>",
   );
 
+  expect(readFileSync(join(folder, "node_modules/rowbridge/dist/types/plugin/index.d.ts"), "utf8")).toContain(
+    "definePlugin",
+  );
+
   await run(folder, command, "init");
   const [, schema] = /\$schema=(\S+)/.exec(readFileSync(join(folder, "rowbridge.yaml"), "utf8"));
   expect(readFileSync(new URL(schema), "utf8")).toContain("clear-if-unchanged");
+  return { folder, command, shop };
+}
+
+/** The example, as a user who copied it would check it, test it and run it. */
+async function expectPluginWorks({ folder, command, shop }) {
+  const { devDependencies } = JSON.parse(readFileSync(join(CHECKOUT, "package.json"), "utf8"));
+  const tools = ["typescript", "vitest", "@types/node"].map((name) => `${name}@${devDependencies[name]}`);
+  await run(folder, "npm", "install", "--no-audit", ...tools);
+  const mine = join(folder, "mine");
+  cpSync(join(folder, "node_modules/rowbridge/examples/plugin"), mine, { recursive: true });
+  writeFileSync(join(mine, "package.json"), '{ "type": "module" }');
+
+  const strict = "--noEmit --strict --allowJs --module nodenext --target es2023 --types node --skipLibCheck";
+  const typeCheck = (...files) =>
+    run(mine, join(folder, "node_modules/.bin/tsc"), ...strict.split(" "), ...files).catch(
+      ({ stdout }) => stdout,
+    );
+  writeFileSync(
+    join(mine, "wrong.ts"),
+    `import { definePlugin } from "rowbridge/plugin";
+     definePlugin({ name: "wrong", connectors: { x: { openTarget: async ({ lanes }) => lanes } } });`,
+  );
+  expect(await typeCheck("sqlite.js", "sqlite.test.js", "wrong.ts")).toMatch(
+    /^wrong.ts.*Property 'lanes' does not exist on type 'LaneSpec'.*\n$/,
+  );
+
+  const report = JSON.parse(
+    await run(mine, join(folder, "node_modules/.bin/vitest"), "run", "--reporter=json"),
+  );
+  expect(report.numPassedTests).toBeGreaterThan(10);
+
+  const variables = [`SHOP_URL=${shop.connections.shop.url}`, `SHOP_DATABASE=${shop.name}`];
+  await run(
+    mine,
+    "env",
+    ...variables,
+    command,
+    "run",
+    "shop.yaml",
+    "--plugin",
+    "sqlite.js",
+    "--until-caught-up",
+  );
+  const documents = new Database(join(mine, "shop.db"))
+    .prepare("SELECT document FROM documents ORDER BY key")
+    .all();
+  expect(documents.map(({ document }) => JSON.parse(document).title)).toEqual(["kettle", "teapot", "cup"]);
 }
 
 test("from npm pack, in a fresh clone of what is committed", async () => {
@@ -56,7 +108,7 @@ test("from npm pack, in a fresh clone of what is committed", async () => {
   await run(clone, "npm", "ci", "--no-audit");
   await run(clone, "npm", "run", "build");
   const tarball = (await run(clone, "npm", "pack", "--silent")).trim();
-  await expectItWorks(join(clone, tarball));
+  await expectPluginWorks(await expectItWorks(join(clone, tarball)));
 });
 
 test("from a git URL", () => expectItWorks(`git+${pathToFileURL(CHECKOUT)}`));

@@ -1,4 +1,4 @@
-import type { ConnectionKind } from "../../../lib/connection-url.js";
+import type { BuiltInKind } from "../../../lib/connection-url.js";
 import { didYouMean, hasCode, RowbridgeError, type Finding } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { isPartitioned, publishedRules } from "../../../lib/pipelines.js";
@@ -9,14 +9,15 @@ import type { Route } from "../rules/route.js";
 import { Selection } from "../rules/selection.js";
 import { unknownColumn } from "../rules/shape.js";
 import { checkRuleSyntax } from "../rules/syntax.js";
-import type { Connectors, LaneSpec } from "./connector.js";
+import { PLUGIN_CONNECTORS, type Connectors, type LaneSpec } from "./connector.js";
 import { isMessageFormat, sourceFaults, topicSelector } from "./source-settings.js";
 
+const ONLY_PLUGINS = "only a plugin's target takes options";
 const MAX_CHUNK_ROWS = 100_000;
 const MIN_TIMEOUT_SECONDS = 1n;
 const MAX_TIMEOUT_SECONDS = 3600n;
 /** The parts of a rule that say how each kind of target is written. */
-const WRITE_PARTS: Record<ConnectionKind, readonly string[]> = {
+const WRITE_PARTS: Record<BuiltInKind, readonly string[]> = {
   mysql: ["table"],
   redis: ["redis", "topic"],
   "redis+sentinel": ["redis", "topic"],
@@ -100,7 +101,9 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
   const findings = [...sourceFaults(pipeline.source!, source.kind)];
   const refuse = (field: string, message: string): void => void findings.push({ field, message });
   const { chunkRows, timeout } = pipeline.source!;
-  const parts = WRITE_PARTS[target.kind];
+  const plugged = PLUGIN_CONNECTORS.get(target.kind);
+  const parts = plugged ? (plugged.openTarget ? ["options"] : []) : WRITE_PARTS[target.kind as BuiltInKind];
+  if (!plugged && pipeline.target?.options.length) refuse("target.options", ONLY_PLUGINS);
   if (parts.length === 0) refuse("target.connection", `a ${target.kind} connection can only be a source`);
   const rules = publishedRules(pipeline.rules);
   if (chunkRows < 0 || chunkRows > MAX_CHUNK_ROWS)
@@ -117,6 +120,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
     )) {
       refuse(`${field}.${part}`, `"${part}" does not fit a ${target.kind} target`);
     }
+    if (!plugged && rule.options.length > 0) refuse(`${field}.options`, ONLY_PLUGINS);
     if (writesStreams && (rule.redis || !rule.topic)) {
       refuse(field, 'a pipeline writes either streams or keys: give every rule "topic", or none');
     }

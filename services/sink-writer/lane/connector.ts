@@ -1,7 +1,7 @@
 import type { ConnectionKind, Endpoint } from "../../../lib/connection-url.js";
 import type { Finding } from "../../../lib/errors.js";
 import type { Pipeline, Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
-import type { End } from "../../../lib/pipelines.js";
+import { isPartitioned, type End } from "../../../lib/pipelines.js";
 import type { Feed, Partition, Queue, Start } from "./queue.js";
 import type { Source, SourceContext } from "./source.js";
 import type { Target } from "./target.js";
@@ -26,7 +26,8 @@ export interface LanePartition extends Partition {
 
 /** Whether the lane copies a table whenever it needs to, and not only when it is asked. */
 export function copiesTables({ source, pipeline }: LaneSpec): boolean {
-  return source.kind === "mysql" && pipeline.source?.snapshot !== false;
+  const readsTables = source.kind === "mysql" || PLUGIN_CONNECTORS.get(source.kind)?.readsTables === true;
+  return readsTables && !isPartitioned(pipeline) && pipeline.source?.snapshot !== false;
 }
 
 /** Each connects, and throws `unavailable` if it can't. The signal closes what was opened. */
@@ -40,6 +41,20 @@ export interface Connectors {
   openQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue>;
   openTarget(spec: LaneSpec, context: TargetContext): Promise<Target>;
 }
+
+/** What a plugin gives for one scheme of URLs: a log or a queue to read, a target, or several. */
+export interface Connector extends Partial<Pick<Connectors, "openSource" | "openQueue" | "openTarget">> {
+  /** The default port. Without one, its URLs name no host, as in `scheme:///path`. */
+  readonly port?: number;
+  /** A URL may list several hosts. */
+  readonly many?: boolean;
+  /** The scheme with an `s` after it is its TLS form. */
+  readonly tls?: boolean;
+  /** Its `Source` has `tables`, so a new pipeline copies the existing rows. */
+  readonly readsTables?: boolean;
+}
+
+export const PLUGIN_CONNECTORS = new Map<ConnectionKind, Connector>();
 
 export interface TargetContext {
   readonly signal: AbortSignal;

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
 import { OnError } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { publishedRules } from "../../../lib/pipelines.js";
+import { checkRuleSyntax } from "../rules/syntax.js";
 import { copiesTables, type Connectors, type LaneSpec, type TargetContext } from "./connector.js";
 import { Flow } from "./flow.js";
 import { parkedRow, rejectionError } from "./rejections.js";
@@ -104,6 +106,8 @@ export class Lane {
 
   private async claimAndFlow(): Promise<void> {
     const { spec, host } = this;
+    // A rule whose plugin this worker lacks must not pass for one that waits for its table's definition.
+    for (const { rule, field } of publishedRules(spec.pipeline.rules)) checkRuleSyntax(rule, field);
     const halt = new AbortController();
     const closeTarget = new AbortController();
     let deadline: NodeJS.Timeout | undefined;

@@ -1,7 +1,9 @@
 import type { ConnectionKind } from "../../../lib/connection-url.js";
 import { hasCode, type Finding } from "../../../lib/errors.js";
 import { Format, type Source } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { pluginFormatFault } from "../../../lib/plugin-formats.js";
 import { matches } from "../rules/selection.js";
+import { PLUGIN_CONNECTORS } from "./connector.js";
 import { parseStart } from "./queue.js";
 
 const FORMATS = "canal-json, canal-protobuf, debezium-json or maxwell-json";
@@ -25,14 +27,19 @@ export function topicSelector(patterns: readonly string[]): (topic: string) => b
 }
 
 /** Settings that are missing, wrong, or do not fit the kind of connection. */
-export function sourceFaults({ format, topic, group, start, zone }: Source, kind: ConnectionKind): Finding[] {
+export function sourceFaults(source: Source, kind: ConnectionKind): Finding[] {
+  const { format, topic, group, start, zone, options } = source;
+  const plugged = PLUGIN_CONNECTORS.get(kind);
+  if (plugged && !plugged.openSource && !plugged.openQueue)
+    return [{ field: "source.connection", message: `a ${kind} connection can only be a target` }];
+  const isLog = plugged?.openSource ? !plugged.openQueue || topic.length === 0 : kind === "mysql";
   const findings: Finding[] = [];
   const refuse = (field: string, message: string): void =>
     void findings.push({ field: `source.${field}`, message });
-  if (kind === "mysql" || kind === "file") {
+  if (isLog || kind === "file") {
     const given = { topic: topic.length > 0, group, start };
     for (const [field, value] of Object.entries(given)) if (value) refuse(field, "only a queue has one");
-    if (kind === "mysql" && format) refuse("format", "only a queue or a file has a format");
+    if (isLog && format) refuse("format", "only a queue or a file has a format");
     if (kind === "file" && !format) refuse("format", `a file needs \`format: binlog\`, or ${FORMATS}`);
   } else {
     if (topic.length === 0) refuse("topic", `a ${kind} source needs the topics to read`);
@@ -48,6 +55,9 @@ export function sourceFaults({ format, topic, group, start, zone }: Source, kind
       findings.push(...error.findings);
     }
   }
+  if (!plugged && options.length > 0) refuse("options", "only a plugin's source takes options");
+  const formatFault = pluginFormatFault(source, "read");
+  if (formatFault) refuse("format", formatFault);
   if (zone !== "" && format !== Format.CANAL_JSON && format !== Format.CANAL_PROTOBUF) {
     refuse("zone", "only Canal writes times in a zone of its own");
   } else if (zone !== "" && !isZone(zone)) {

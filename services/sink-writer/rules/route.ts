@@ -41,6 +41,6 @@ export interface Route {
   readonly recorder?: Recorder;
   /** Whether `events` and `when` let this change through. */
   acts(change: Change): boolean;
-  /** Whether `where` lets the target hold this row. */
+  /** Whether `where` and the transforms let the target hold this row. */
   holds(row: Row): boolean;
 }

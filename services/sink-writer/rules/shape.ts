@@ -9,6 +9,7 @@ import { compileExpression } from "./expressions/compile.js";
 import type { Expression, Scope } from "./expressions/expression.js";
 import { renderConstant } from "./expressions/template.js";
 import type { OutputColumn } from "./route.js";
+import { compileTransform } from "./transform.js";
 
 /** As a name in `columns`, it stands for all of the source's columns. */
 const ALL_COLUMNS = "*";
@@ -21,6 +22,8 @@ export interface Shape {
   readonly columns: OutputColumn[];
   readonly scope: Scope;
   readonly takesAllColumns: boolean;
+  /** One for each transform: whether it lets the target hold a row. */
+  readonly filters: readonly ((row: Row) => boolean)[];
 }
 
 export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
@@ -54,6 +57,18 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
     const isCopy = !expression || expression.column !== undefined;
     add(at, isCopy ? { ...passOn(table, expression?.column ?? origin), name } : computed(name, expression));
   }
+  const filters = rule.transform.map((use, place) => {
+    const at = `${field}.transform[${place}]`;
+    const { outputs, keeps } = compileTransform(use, { field: at, table, columns: [...columns] });
+    for (const { name, expression } of outputs) {
+      // Unlike an entry of `columns`, it may fill a column again.
+      if (named.includes(name.toLowerCase())) named.splice(named.indexOf(name.toLowerCase()), 1);
+      add(at, computed(name, expression));
+      const earlier = findColumn(aliases, name);
+      aliases[earlier < 0 ? aliases.length : earlier] = { name, expression };
+    }
+    return keeps;
+  });
   if (rule.table?.uuid) add(`${field}.table.uuid`, uuidColumn(rule.table.uuid, `${field}.table.uuid`, table));
   for (const [place, { name, value }] of (rule.table?.marker ?? []).entries()) {
     const at = `${field}.table.marker[${place}]`;
@@ -61,7 +76,7 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
     add(at, computed(name, { type: MARKER_TYPE, nullable: false, evaluate: () => text }));
   }
   if (columns.length === 0) throw invalidField(field, `no column of ${displayName(table)} is left to write`);
-  return { columns: withDistinctIds(columns), scope: { table, aliases }, takesAllColumns };
+  return { columns: withDistinctIds(columns), scope: { table, aliases }, takesAllColumns, filters };
 }
 
 export function unknownColumn(owner: string, columns: readonly { name: string }[], name: string): string {

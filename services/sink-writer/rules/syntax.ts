@@ -1,9 +1,11 @@
 import { atField, invalidField } from "../../../lib/errors.js";
 import { Format, type Rule, type TopicWrite } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { pluginFormatFault } from "../../../lib/plugin-formats.js";
 import { checkSyntax } from "./expressions/compile.js";
 import { findZone } from "./expressions/functions/zones.js";
 import { checkTemplateSyntax } from "./expressions/template.js";
 import { Selection } from "./selection.js";
+import { requireTransform } from "./transform.js";
 
 const MAX_PARTITIONS = 1024;
 
@@ -37,6 +39,7 @@ export function checkRuleSyntax(rule: Rule, field: string): void {
   for (const [name, text] of Object.entries(templates)) {
     if (text) atField(`${field}.${name}`, () => checkTemplateSyntax(text));
   }
+  for (const [at, { name }] of rule.transform.entries()) requireTransform(name, `${field}.transform[${at}]`);
   if (rule.topic) checkTopicOptions(rule.topic, `${field}.topic`);
 }
 
@@ -47,7 +50,9 @@ function checkTopicOptions(topic: TopicWrite, field: string): void {
   };
   const isCanal = format === Format.CANAL_JSON || format === Format.CANAL_PROTOBUF;
   const isDebezium = format === Format.UNSPECIFIED || format === Format.DEBEZIUM_JSON;
-  const isKnown = isCanal || isDebezium || format === Format.MAXWELL_JSON;
+  const isKnown = isCanal || isDebezium || format === Format.MAXWELL_JSON || format === Format.PLUGIN;
+  const fault = pluginFormatFault(topic, "write");
+  if (fault) throw invalidField(`${field}.format`, fault);
   refuse("format", !isKnown, "expected debezium-json, canal-json, canal-protobuf or maxwell-json");
   refuse("schema", topic.schema && !isDebezium, "only debezium-json has a schema");
   refuse("text_values", topic.textValues && !isDebezium, "this is only for debezium-json");

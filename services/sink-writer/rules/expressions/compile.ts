@@ -1,4 +1,5 @@
 import { didYouMean, hasCode } from "../../../../lib/errors.js";
+import { LOAD_IT } from "../../../../lib/plugins.js";
 import type { Row } from "../../rows/row.js";
 import { displayName } from "../../rows/schema.js";
 import type { Condition, Expression, Scope } from "./expression.js";
@@ -65,7 +66,8 @@ function functionHint(name: string): string {
   }
   if (name === "if") return ': write "condition ? a : b"';
   const hint = name === "ifnull" || name === "nvl" ? "use coalesce()" : hintFor(name);
-  return hint ? `: ${hint}` : didYouMean(name, [...FUNCTIONS.keys(), ...SCOPE_FUNCTIONS.keys()]);
+  if (hint) return `: ${hint}`;
+  return `${didYouMean(name, [...FUNCTIONS.keys(), ...SCOPE_FUNCTIONS.keys()])} (${LOAD_IT})`;
 }
 
 function build(node: Node, names: Names): Term {

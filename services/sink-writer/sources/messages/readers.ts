@@ -4,12 +4,14 @@ import { canalJsonReader } from "../../formats/canal/read-json.js";
 import { canalProtobufReader } from "../../formats/canal/read-protobuf.js";
 import { debeziumJsonReader } from "../../formats/debezium/read-json.js";
 import { maxwellJsonReader } from "../../formats/maxwell/read-json.js";
+import { pluginFormat } from "../../formats/plugin-format.js";
 import type { Reader } from "../../formats/reading/reader.js";
 import type { LaneSpec } from "../../lane/connector.js";
 import type { TableName } from "../../rows/schema.js";
 import { Selection } from "../../rules/selection.js";
 
-export function readerFor({ pipeline, source }: LaneSpec): Reader {
+export function readerFor(spec: LaneSpec): Reader {
+  const { pipeline, source } = spec;
   const { format, zone } = pipeline.source!;
   switch (format) {
     case Format.CANAL_JSON:
@@ -20,6 +22,8 @@ export function readerFor({ pipeline, source }: LaneSpec): Reader {
       return debeziumJsonReader(onlyTable(pipeline.rules));
     case Format.MAXWELL_JSON:
       return maxwellJsonReader();
+    case Format.PLUGIN:
+      return pluginFormat(pipeline.source!, "read", "source.format").reader(spec);
     default:
       throw invalidField("source.format", "is not a format of messages");
   }

@@ -5,6 +5,7 @@ import { CanalJsonWriter } from "../../formats/canal/write-json.js";
 import { CanalProtobufWriter } from "../../formats/canal/write-protobuf.js";
 import { DebeziumWriter } from "../../formats/debezium/write.js";
 import { MaxwellWriter } from "../../formats/maxwell/write.js";
+import { pluginFormat } from "../../formats/plugin-format.js";
 import type { MessageWriter } from "../../formats/writer.js";
 import type { Binding } from "../../lane/target.js";
 import { displayName } from "../../rows/schema.js";
@@ -43,7 +44,10 @@ export function topicUses(routes: readonly Route[]): TopicUse[] {
       (option) => option !== "name" && settings[option] !== use.settings[option],
     );
     if (differs) {
-      const option = differs.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+      const option = (differs === "pluginFormat" ? "format" : differs).replace(
+        /[A-Z]/g,
+        (letter) => `_${letter.toLowerCase()}`,
+      );
       throw invalidField(field, `${use.field} also writes "${name}", so both need the same "${option}"`);
     }
     uses.set(name, use);
@@ -62,6 +66,8 @@ export function writerOf(given: Route, pipeline: string): MessageWriter {
       return new CanalProtobufWriter(route, zone ? findZone(zone) : undefined);
     case Format.MAXWELL_JSON:
       return new MaxwellWriter(route);
+    case Format.PLUGIN:
+      return pluginFormat(route.rule.topic!, "write", `${route.field}.topic.format`).writer(route);
     default:
       return new DebeziumWriter(route, { name: pipeline, schema, textValues });
   }

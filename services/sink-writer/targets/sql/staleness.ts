@@ -45,6 +45,7 @@ export function changesOldRows(
   });
   const computes =
     route.rule.where !== "" ||
+    route.rule.transform.length > 0 ||
     route.rule.columns.some(({ name }) => (named(route.columns, name)?.id ?? 0) < 0);
   const inputChanged = route.source.columns.some((column) => {
     const old = named(previous.source.columns, column.name);

@@ -93,7 +93,11 @@ export function tracksSource(route: Route): boolean {
 
 /** Whether the route leaves no room for rows of others. One with no key can't share a table at all. */
 export function fillsWholeTable(route: Route): boolean {
-  const isPlainCopy = route.takesAllColumns && !route.rule.where && modeOf(route) === TableMode.MIRROR;
+  const isPlainCopy =
+    route.takesAllColumns &&
+    !route.rule.where &&
+    route.rule.transform.length === 0 &&
+    modeOf(route) === TableMode.MIRROR;
   return isPlainCopy || route.key.length === 0;
 }
 

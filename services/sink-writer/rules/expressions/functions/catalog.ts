@@ -23,7 +23,5 @@ const FAMILIES = [
   MASKING,
 ];
 
-/** A Map, so that no name reaches an object's prototype. */
-export const FUNCTIONS: ReadonlyMap<string, Definition> = new Map(
-  FAMILIES.flatMap((family) => Object.entries(family)),
-);
+/** A Map, so that no name reaches an object's prototype. Plugins add to it as they load. */
+export const FUNCTIONS = new Map<string, Definition>(FAMILIES.flatMap((family) => Object.entries(family)));

@@ -38,6 +38,10 @@ const PARAMETERS = {
 
 type ParameterKind = keyof typeof PARAMETERS;
 
+export function isParameterKind(kind: string): boolean {
+  return Object.hasOwn(PARAMETERS, kind);
+}
+
 /** A function gives the same result for the same arguments, so that a replay and a copy agree. */
 export interface Definition {
   readonly takes: readonly ParameterKind[];
