@@ -28,10 +28,10 @@ export async function applyFile(
   file: PipelineFile,
   { signal, ...options }: ApplyOptions,
 ): Promise<Applied> {
-  const { namespace: parent, clusters, connections, pipelines, sequences } = file;
+  const { namespace: parent, clusters, connections, pipelines, sequences, alerts } = file;
   try {
     const reply = await config.apply(
-      { parent, clusters, connections, pipelines, sequences, ...options },
+      { parent, clusters, connections, pipelines, sequences, alerts, ...options },
       { signal },
     );
     return {

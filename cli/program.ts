@@ -248,6 +248,11 @@ export function program(perform: Perform): Command {
     { about: "show one row's timeline in an audit trail" },
     async () => (await import("./commands/history.js")).history,
   );
+  client(
+    "test-alert <alert>",
+    { about: "send a test message through an alert's channel" },
+    async () => (await import("./commands/test-alert.js")).testAlert,
+  );
 
   client(
     "revisions <name>",

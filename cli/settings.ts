@@ -20,9 +20,9 @@ export const PORTS: Readonly<Record<Service, Ports>> = {
 
 /** The kinds of resource that commands name. */
 export const KINDS = {
-  all: ["namespace", "cluster", "connection", "pipeline", "sequence", "token"],
+  all: ["namespace", "cluster", "connection", "pipeline", "sequence", "alert", "token"],
   created: ["namespace", "cluster", "token"],
-  revised: ["pipeline", "connection", "cluster", "sequence"],
+  revised: ["pipeline", "connection", "cluster", "sequence", "alert"],
 } as const;
 
 // All of the command is bundled into files in dist/cli.

@@ -16,9 +16,18 @@ export interface StatusReport {
   readonly pipelines: readonly PipelineReport[];
   readonly clusters: readonly { readonly cluster: string; readonly workers: readonly WorkerReport[] }[];
   readonly sequences: readonly SequenceReport[];
+  readonly alerts: readonly AlertReport[];
   /** One of these two is there. */
   readonly leadership?: Leadership;
   readonly coordinator_error?: string;
+}
+
+export interface AlertReport {
+  readonly alert: string;
+  readonly firing: readonly string[];
+  readonly waiting: number;
+  readonly last_sent?: string;
+  readonly error?: string;
 }
 
 export interface SequenceReport {
@@ -89,6 +98,13 @@ export function statusReport(status: GetStatusResponse): StatusReport {
         stock: Number(store.stock),
         error: store.error || undefined,
       })),
+      error: error || undefined,
+    })),
+    alerts: status.alerts.map(({ alert, firing, waiting, sendTime, error }) => ({
+      alert: idOf(alert),
+      firing,
+      waiting,
+      last_sent: sendTime?.toISOString(),
       error: error || undefined,
     })),
     clusters: status.clusters.map(({ cluster, workers }) => ({

@@ -11,6 +11,7 @@ export function statusText(status: StatusReport): string {
   return [
     pipelines.length > 0 ? pipelineTable(pipelines, isCluster) : "There are no pipelines.",
     sequenceText(status),
+    alertText(status),
     isCluster ? clusterText(status) : "",
     details.flat().join("\n"),
     healthy ? "" : "Not healthy.",
@@ -80,6 +81,17 @@ function sequenceText({ sequences }: StatusReport): string {
   );
   for (const { sequence, warning } of sequences) if (warning) rows.push([sequence, "-", "-", warning]);
   return rows.length > 0 ? table([["SEQUENCE", "STORE", "STOCK", "STATE"], ...rows]) : "";
+}
+
+function alertText({ alerts }: StatusReport): string {
+  const rows = alerts.map(({ alert, firing, waiting, last_sent = "-", error = "ok" }) => [
+    alert,
+    count(firing.length),
+    count(waiting),
+    last_sent,
+    error,
+  ]);
+  return rows.length > 0 ? table([["ALERT", "FIRING", "WAITING", "LAST SENT", "CHANNEL"], ...rows]) : "";
 }
 
 function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {

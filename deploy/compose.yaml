@@ -5,6 +5,7 @@ x-environment: &environment
   ROWBRIDGE_ZOOKEEPER: zookeeper:2181/rowbridge
   ROWBRIDGE_ZOOKEEPER_AUTH: rowbridge:${ZOOKEEPER_PASSWORD:?}
   ROWBRIDGE_TOKEN: ${ROWBRIDGE_TOKEN:?}
+  ROWBRIDGE_SECRET_KEY: ${ROWBRIDGE_SECRET_KEY:?}
 
 # Each service waits for what it needs, so the order of starting does not matter.
 x-rowbridge: &rowbridge
@@ -23,16 +24,13 @@ x-config: &config
   command: [serve, config, "--listen=0.0.0.0:7650", "--http=0.0.0.0:7651"]
   environment:
     <<: *environment
-    ROWBRIDGE_SECRET_KEY: ${ROWBRIDGE_SECRET_KEY:?}
     ROWBRIDGE_STORE: mysql://rowbridge:${STORE_PASSWORD:?}@store:3306/rowbridge
   depends_on: [zookeeper, store]
 
 x-sequence: &sequence
   <<: *rowbridge
   command: [serve, sequence, "--listen=0.0.0.0:7656", "--http=0.0.0.0:7657"]
-  environment:
-    <<: *environment
-    ROWBRIDGE_SECRET_KEY: ${ROWBRIDGE_SECRET_KEY:?}
+  environment: *environment
   depends_on: [config-1, config-2]
 
 services:
@@ -78,9 +76,7 @@ services:
   worker:
     <<: *rowbridge
     command: [serve, sink-writer, "--listen=0.0.0.0:7654", "--http=0.0.0.0:7655"]
-    environment:
-      <<: *environment
-      ROWBRIDGE_SECRET_KEY: ${ROWBRIDGE_SECRET_KEY:?}
+    environment: *environment
     depends_on: [coordinator]
     deploy:
       replicas: 2

@@ -5,7 +5,7 @@ export const DEFAULT_CLUSTER = "default";
 export const ID = /^[A-Za-z0-9][\w-]{0,62}$/;
 export const ID_RULE = 'a name is 1 to 63 letters, digits, "-" and "_", and starts with a letter or a digit';
 
-export type Collection = "clusters" | "connections" | "pipelines" | "sequences" | "tokens";
+export type Collection = "alerts" | "clusters" | "connections" | "pipelines" | "sequences" | "tokens";
 
 export function resourceName(namespace: string, collection: Collection, id: string): string {
   return `${namespace}/${collection}/${id}`;

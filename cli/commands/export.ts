@@ -12,12 +12,13 @@ export async function exportFile({
   output,
 }: ClientInvocation<{ keepCheckpoints?: boolean }>): Promise<void> {
   // A watch starts with everything as of one moment, which the pages of several lists are not.
-  for await (const { clusters, connections, pipelines, sequences } of api.config.watch(
+  for await (const { clusters, connections, pipelines, sequences, alerts } of api.config.watch(
     { parent: api.parent },
     deadline(),
   )) {
     const { document, variables } = exportResources({
       sequences,
+      alerts: alerts.flatMap(({ alert }) => alert ?? []),
       clusters: clusters.filter(
         ({ name, description }) => idOf(name) !== DEFAULT_CLUSTER || description !== "",
       ),

@@ -1,3 +1,4 @@
+import { Trigger } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import { Role, State, Strategy } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { clusterOf, instancesOf, isPublished } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
@@ -95,6 +96,14 @@ async function listPage(
       return page(sequences, nextPageToken, ({ stores, strategy }) => ({
         stores: stores.join(),
         strategy: wordOf(Strategy[strategy || Strategy.RANDOM]),
+      }));
+    }
+    case "alert": {
+      const { alerts, nextPageToken } = await config.listAlerts(request, deadline());
+      return page(alerts, nextPageToken, ({ kind, pipelines, events }) => ({
+        kind,
+        pipelines: pipelines.join() || "*",
+        events: events.map((event) => wordOf(Trigger[event])).join() || "all",
       }));
     }
     case "token": {

@@ -57,7 +57,10 @@ export async function run(path: string, flags: RunFlags, output: Output): Promis
       signal.throwIfAborted();
       narrator.tell(report);
       const code = flags.untilCaughtUp ? outcomeOf(report) : undefined;
-      if (code !== undefined) return code;
+      if (code !== undefined) {
+        await services.flushAlerts();
+        return code;
+      }
       await sleep(flags.untilCaughtUp ? POLL_MS.waiting : POLL_MS.serving, undefined, { signal });
     }
   } catch (error) {

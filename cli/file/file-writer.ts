@@ -1,6 +1,7 @@
 import type { DescField, DescMessage } from "@bufbuild/protobuf";
 import { joinPassword } from "../../lib/connection-url.js";
 import type { Duration } from "../../lib/gen/google/protobuf/duration.js";
+import type { Alert } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import {
   Format,
   type Assignment,
@@ -27,10 +28,17 @@ export interface FileResources {
   readonly connections: readonly Connection[];
   readonly pipelines: readonly Pipeline[];
   readonly sequences?: readonly Sequence[];
+  readonly alerts?: readonly Alert[];
 }
 
 /** The reverse of reading a file. */
-export function exportResources({ clusters, connections, pipelines, sequences = [] }: FileResources): Export {
+export function exportResources({
+  clusters,
+  connections,
+  pipelines,
+  sequences = [],
+  alerts = [],
+}: FileResources): Export {
   const variables = new Set<string>();
   const reference = (id: string, suffix: string): string => {
     let variable = `${id.toUpperCase().replaceAll("-", "_").replace(/^\d/, "_$&")}_${suffix}`;
@@ -52,6 +60,12 @@ export function exportResources({ clusters, connections, pipelines, sequences = 
     const id = idOf(sequence.name);
     return [id, { ...writeMessage(RESOURCES.sequences, sequence), token: reference(id, "TOKEN") }];
   });
+  const alertEntries = alerts.map((alert): [string, object] => {
+    const id = idOf(alert.name);
+    const url = alert.hasUrl ? { url: reference(id, "ALERT_URL") } : {};
+    const secret = alert.hasSecret ? { secret: reference(id, "ALERT_SECRET") } : {};
+    return [id, { ...writeMessage(RESOURCES.alerts, alert), ...url, ...secret }];
+  });
   const section = (type: DescMessage, resources: readonly { name: string }[]): object =>
     Object.fromEntries(resources.map((resource) => [idOf(resource.name), writeMessage(type, resource)]));
   return {
@@ -60,6 +74,7 @@ export function exportResources({ clusters, connections, pipelines, sequences = 
       connections: Object.fromEntries(connectionEntries),
       pipelines: section(RESOURCES.pipelines, pipelines),
       ...(sequences.length > 0 && { sequences: Object.fromEntries(sequenceEntries) }),
+      ...(alerts.length > 0 && { alerts: Object.fromEntries(alertEntries) }),
     },
     variables: [...variables],
   };

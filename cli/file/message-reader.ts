@@ -61,8 +61,9 @@ export class MessageReader {
       field.message?.typeName === ASSIGNMENT
         ? this.assignments(place, items)
         : items.map((item) => this.nodes.attempt(item, () => this.value(field, item)));
-    // In a rule, no list at all means every event or column: the opposite of what this says.
-    if (values.length === 0 && ["events", "columns"].includes(field.name)) throw invalid("the list is empty");
+    // No list at all means every event, column or pipeline: the opposite of what this says.
+    if (values.length === 0 && ["events", "columns", "pipelines"].includes(field.name))
+      throw invalid("the list is empty");
     return values;
   }
 

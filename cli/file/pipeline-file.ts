@@ -1,8 +1,10 @@
 import { createReadStream } from "node:fs";
 import { buffer } from "node:stream/consumers";
+import { alertFaults } from "../../lib/alerts/alert-checks.js";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
+import { Alert } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import { Cluster, Connection, Pipeline, Sequence } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { connectionFaults, pipelineFaults } from "../../lib/resource-checks.js";
 import {
@@ -25,6 +27,7 @@ const MAX_FILE_BYTES = 1024 * 1024;
 const MAX_FAULTS = 50;
 
 export class PipelineFile {
+  readonly alerts: Alert[] = [];
   readonly clusters: Cluster[] = [];
   readonly connections: Connection[] = [];
   readonly pipelines: Pipeline[] = [];
@@ -78,6 +81,7 @@ export class PipelineFile {
       ...this.sequences.flatMap((one, index) =>
         within(`sequences[${index}]`, sequenceFaults(one, ids.connectionIds)),
       ),
+      ...this.alerts.flatMap((one, index) => within(`alerts[${index}]`, alertFaults(one))),
     ]);
     return this;
   }
@@ -92,7 +96,7 @@ export class PipelineFile {
   locate(findings: readonly Finding[]): FileFinding[] {
     return findings.map((finding) => {
       const field = finding.field.replace(
-        /^(clusters|connections|pipelines|sequences)\[(\d+)\]/,
+        /^(alerts|clusters|connections|pipelines|sequences)\[(\d+)\]/,
         (_, collection: Section, index: string) =>
           `${collection}.${idOf(this[collection][Number(index)]?.name ?? "")}`,
       );
@@ -130,6 +134,7 @@ export class PipelineFile {
         if (key === "clusters") this.clusters.push(Cluster.fromPartial(resource));
         else if (key === "connections") this.connections.push(Connection.fromPartial(resource));
         else if (key === "sequences") this.sequences.push(Sequence.fromPartial(resource));
+        else if (key === "alerts") this.alerts.push(Alert.fromPartial(resource));
         else this.pipelines.push(Pipeline.fromPartial(resource));
       }
     }

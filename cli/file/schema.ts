@@ -13,6 +13,7 @@ export const RESOURCES = {
   connections: registry.getMessage("rowbridge.config.v1.Connection")!,
   sequences: registry.getMessage("rowbridge.config.v1.Sequence")!,
   pipelines: registry.getMessage("rowbridge.config.v1.Pipeline")!,
+  alerts: registry.getMessage("rowbridge.config.v1.Alert")!,
 };
 
 export type Section = keyof typeof RESOURCES;

@@ -12,6 +12,8 @@ export interface DataFolder {
   readonly secretKey: SecretKey;
   /** For sequences' high-water marks. */
   readonly marksFolder: string;
+  /** For what the alerts have told. */
+  readonly alertsFile: string;
 }
 
 export async function openDataFolder(folder: string): Promise<DataFolder> {
@@ -32,6 +34,7 @@ export async function openDataFolder(folder: string): Promise<DataFolder> {
   return {
     db,
     marksFolder: join(folder, "marks"),
+    alertsFile: join(folder, "alerts.json"),
     secretKey: givenKey ?? ownKey(join(folder, "secret.key")),
   };
 }

@@ -18,6 +18,7 @@ import type { Peers } from "../../lib/rpc/peers.js";
 import { RpcServer } from "../../lib/rpc/server.js";
 import { clientTracing } from "../../lib/rpc/tracing.js";
 import { configService } from "../../services/config/config-service.js";
+import { memoryFile } from "../../services/coordinator/alerts/memory-file.js";
 import { Coordinator } from "../../services/coordinator/coordinator.js";
 import { embeddedTerm } from "../../services/coordinator/term.js";
 import { Catalog } from "../../services/sequence/catalog.js";
@@ -39,6 +40,8 @@ export interface EmbeddedServices {
   readonly drawIds: DrawIds;
   /** Starts the stored pipelines and sequences, and resolves once their status can be asked for. */
   start(signal: AbortSignal): Promise<void>;
+  /** Before the signal: sends what the alerts have yet to tell. */
+  flushAlerts(): Promise<void>;
   /** After the signal: lets the lanes finish their batches. */
   close(): Promise<void>;
 }
@@ -46,7 +49,7 @@ export interface EmbeddedServices {
 /** Every service on one listener, through which they call each other. No lane runs before `start`. */
 export async function startServices(
   host: Host,
-  { db, marksFolder, ...access }: DataFolder & { allowsFile: FilePolicy },
+  { db, marksFolder, alertsFile, ...access }: DataFolder & { allowsFile: FilePolicy },
 ): Promise<EmbeddedServices> {
   const { token, tls, log } = host;
   // The clients need the port, and the services must be in place before the port is known.
@@ -102,8 +105,10 @@ export async function startServices(
       running.push(coordinator.run(signal), followConfig(catalog, { ...shared, log: sequenceLog }, signal));
       await catalog.news.until(() => catalog.isConfigured, signal);
       await coordinator.news.until(() => coordinator.isConfigured, signal);
-      running.push(coordinator.lead(embeddedTerm(WORKER_ID, address, signal)), worker.run(signal));
+      const term = embeddedTerm({ worker: WORKER_ID, address, alerts: memoryFile(alertsFile, log) }, signal);
+      running.push(coordinator.lead(term), worker.run(signal));
     },
+    flushAlerts: () => coordinator.flushAlerts(),
     async close() {
       await Promise.all(running);
       catalog.close();

@@ -2,7 +2,7 @@ import { CoordinatorServiceDefinition } from "../../lib/gen/rowbridge/coordinato
 import { Coordinator } from "../../services/coordinator/coordinator.js";
 import { Election } from "../../services/coordinator/election.js";
 import { observeCoordinator } from "../../services/coordinator/telemetry.js";
-import { namespaceName } from "../settings.js";
+import { clusterSecretKey, namespaceName } from "../settings.js";
 import type { Role, RoleContext, ServeFlags } from "./role.js";
 
 export interface CoordinatorFlags extends ServeFlags {
@@ -11,7 +11,7 @@ export interface CoordinatorFlags extends ServeFlags {
 
 export function coordinatorRole(flags: CoordinatorFlags, { session, peers, log, signal }: RoleContext): Role {
   const namespace = namespaceName(flags.namespace);
-  const coordinator = new Coordinator({ namespace, peers, log });
+  const coordinator = new Coordinator({ namespace, peers, secretKey: clusterSecretKey(), log });
   observeCoordinator(coordinator, namespace);
   return {
     mount: (server) => server.add(CoordinatorServiceDefinition, coordinator),

@@ -5,8 +5,8 @@ export type AlertEventKind = "stopped" | "lagging" | "parked" | "silent" | "idle
 /** One thing that has happened. */
 export interface AlertEvent {
   readonly event: AlertEventKind;
-  /** A `notice` has no recovery. `closed` ends a trouble whose pipeline is no longer watched. */
-  readonly state: "firing" | "recovered" | "closed" | "notice";
+  /** A `notice` has no recovery. */
+  readonly state: "firing" | "recovered" | "notice";
   /** Its id. Absent for `leader` and `test`. */
   readonly pipeline?: string;
   /** One line, which may hold values from users' rows. */
@@ -15,7 +15,7 @@ export interface AlertEvent {
 
 /** All that one alert has to say at one time. */
 export interface AlertMessage {
-  /** The same for each attempt to send the same events, whichever process makes it. */
+  /** The same for each attempt to send this message. */
   readonly id: string;
   readonly namespace: string;
   readonly alert: string;

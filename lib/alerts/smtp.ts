@@ -44,11 +44,10 @@ export async function sendMail(message: AlertMessage, { settings, server, signal
       messageId: `<${message.id}@rowbridge.invalid>`,
       headers: { "Auto-Submitted": "auto-generated" },
     });
-    const refused = to.filter((address) => rejected.includes(address));
-    if (refused.length > 0) {
+    if (rejected.length > 0) {
       throw new RowbridgeError(
         "invalid-input",
-        `the mail server refused ${refused.join(", ")}, and took the others`,
+        `the mail server refused ${rejected.join(", ")}, and took the others`,
       );
     }
   } catch (error) {

@@ -7,6 +7,7 @@ import { post } from "./post.js";
 const DINGTALK_REMEDIES = new Map([
   [310000, "Check the secret, this machine's clock, and the robot's keywords and allowed addresses."],
   [300001, "Check the access token in the URL."],
+  [300005, "Check the access token in the URL."],
   [130101, "A robot takes 20 messages a minute; raise the alert's interval."],
   [410100, "A robot takes 20 messages a minute; raise the alert's interval."],
 ]);

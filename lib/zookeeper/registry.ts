@@ -17,6 +17,7 @@ export const PATHS = {
   marks: ({ root }: Session, namespace: string): string => `${root}/${namespace}/marks`,
   term: ({ root }: Session, namespace: string): string => `${root}/${namespace}/term`,
   assignments: ({ root }: Session, namespace: string): string => `${root}/${namespace}/assignments`,
+  alerts: ({ root }: Session, namespace: string): string => `${root}/${namespace}/alerts`,
 };
 
 /** Unique to one run of one process. */

@@ -11,6 +11,7 @@ import {
 } from "../../lib/resource-names.js";
 import type { Caller } from "../../lib/rpc/caller.js";
 import type { Peers } from "../../lib/rpc/peers.js";
+import { alertMethods } from "./alert-methods.js";
 import { clusterMethods } from "./cluster-methods.js";
 import { FIELDS, type EditPolicy, type Origin } from "./edit.js";
 import { historyMethods } from "./history-methods.js";
@@ -58,6 +59,7 @@ export function configService(options: ConfigOptions): Config {
     ...connectionMethods(new StandardMethods(CONNECTIONS, resources)),
     ...pipelineMethods(resources, revisions, peers),
     ...sequenceMethods(resources),
+    ...alertMethods(resources, peers),
     ...parkedMethods(resources, parked),
     ...historyMethods(resources, peers),
 
@@ -76,6 +78,7 @@ export function configService(options: ConfigOptions): Config {
         );
         given.sequences.forEach((one, index) => edit.putSequence(one, origin(one.name, "sequences", index)));
         given.pipelines.forEach((one, index) => edit.putPipeline(one, origin(one.name, "pipelines", index)));
+        given.alerts.forEach((one, index) => edit.putAlert(one, origin(one.name, "alerts", index)));
         if (owner !== "") edit.prune(owner);
       });
       return { changes: edit.changes, warnings };
@@ -92,6 +95,9 @@ export function configService(options: ConfigOptions): Config {
           pipelines: [...namespace.pipelines.values()],
           clusters: [...namespace.clusters.values()],
           sequences: [...(call.caller.grant ? SEQUENCES.all(namespace) : namespace.sequences).values()],
+          alerts: [...namespace.alerts.values()].map((one) =>
+            call.caller.grant ? { alert: one.alert } : one,
+          ),
           version: namespace.version,
         };
       }

@@ -1,7 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
+import { alertFaults, MAX_ALERTS, unmatchedPipelines } from "../../lib/alerts/alert-checks.js";
+import { openAlert, sealAlert } from "../../lib/alerts/seal.js";
 import { parseConnectionUrl, splitPassword } from "../../lib/connection-url.js";
 import { messageOf, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
+import { Alert } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import { Action, Revision, type Change, type Difference } from "../../lib/gen/rowbridge/config/v1/config.js";
 import { Cluster, Connection, Pipeline, Sequence } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import {
@@ -20,6 +23,21 @@ const MAX_RESOURCE_BYTES = 1024 * 1024;
 
 /** The fields that a caller sets, from their proto names to their properties. */
 export const FIELDS = {
+  alerts: {
+    kind: "kind",
+    url: "url",
+    secret: "secret",
+    from: "from",
+    to: "to",
+    tls: "tls",
+    options: "options",
+    pipelines: "pipelines",
+    events: "events",
+    lag: "lag",
+    idle: "idle",
+    after: "after",
+    interval: "interval",
+  },
   clusters: { description: "description" },
   connections: { url: "url", tls: "tls", sasl: "sasl" },
   pipelines: {
@@ -44,6 +62,7 @@ export const FIELDS = {
 } as const;
 
 const MESSAGES: Record<keyof typeof FIELDS, { toJSON(resource: object): unknown }> = {
+  alerts: Alert,
   clusters: Cluster,
   connections: Connection,
   pipelines: Pipeline,
@@ -151,6 +170,25 @@ export class Edit {
     this.replace("pipelines", { ...origin, old, now });
   }
 
+  /** Its pipelines must have been put first. */
+  putAlert(given: Alert, { keepUrl, ...origin }: Origin & { keepUrl?: boolean }): void {
+    const { secretKey } = this.policy;
+    const { alerts, pipelines } = this.draft;
+    const old = alerts.get(given.name);
+    requireEtag(given.name, given.etag, old?.alert?.etag);
+    const stored = old && openAlert(secretKey, old);
+    const whole =
+      keepUrl && stored ? { ...given, url: stored.url, secret: given.secret || stored.secret } : given;
+    const faults = alertFaults(whole);
+    if (!old && alerts.size >= MAX_ALERTS)
+      faults.push({ field: "", message: `a namespace has at most ${MAX_ALERTS} alerts` });
+    if (!this.admit("alerts", whole, { ...origin, faults })) return;
+    this.findings.push(...within(origin.field, unmatchedPipelines(given, [...pipelines.keys()].map(idOf))));
+    const entry = sealAlert(secretKey, { ...Alert.fromJSON(Alert.toJSON(whole)), etag: newEtag() });
+    const hidden = (["url", "secret"] as const).filter((field) => old && stored?.[field] !== whole[field]);
+    this.replace("alerts", { ...origin, old: old?.alert, now: entry.alert!, entry, hidden });
+  }
+
   delete(name: string): void {
     const collection = collectionOf(name) as Collection;
     if (collection === "clusters" && idOf(name) === DEFAULT_CLUSTER) {
@@ -168,7 +206,7 @@ export class Edit {
 
   /** Deletes what the owner had and this request left out. What is in use stays. */
   prune(owner: string): void {
-    for (const collection of ["pipelines", "sequences", "connections", "clusters"] as const) {
+    for (const collection of ["alerts", "pipelines", "sequences", "connections", "clusters"] as const) {
       for (const [name, entry] of [...this.draft[collection]]) {
         if (entry.owner !== owner || this.fields.has(name)) continue;
         if (collection === "clusters" && idOf(name) === DEFAULT_CLUSTER) continue;

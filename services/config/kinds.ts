@@ -1,4 +1,5 @@
 import { parseConnectionUrl } from "../../lib/connection-url.js";
+import type { Alert } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import {
   State,
   type Cluster,
@@ -12,6 +13,15 @@ import { idOf } from "../../lib/resource-names.js";
 import { FIELDS } from "./edit.js";
 import type { Namespace } from "./namespace.js";
 import type { Kind } from "./standard-methods.js";
+
+export const ALERTS: Kind<Alert> = {
+  collection: "alerts",
+  fields: FIELDS.alerts,
+  all: ({ alerts }) => new Map([...alerts].map(([name, { alert }]) => [name, alert!])),
+  filters: () => ({ name: ({ name }) => idOf(name), kind: ({ kind }) => kind }),
+  put: (edit, alert, { stored, ...origin }) =>
+    edit.putAlert(alert, { ...origin, keepUrl: alert.url === "" && alert.kind === stored?.kind }),
+};
 
 export const CLUSTERS: Kind<Cluster> = {
   collection: "clusters",

@@ -99,9 +99,15 @@ function described(name: string, description: string): NamespaceResource {
   return { name, description, etag: newEtag() };
 }
 
-function firstResource({ resource, pipelines, connections, clusters }: Namespace): string | undefined {
+function firstResource({
+  resource,
+  pipelines,
+  connections,
+  clusters,
+  alerts,
+}: Namespace): string | undefined {
   const builtIn = resourceName(resource.name, "clusters", DEFAULT_CLUSTER);
-  const name = [...pipelines.keys(), ...connections.keys(), ...clusters.keys()].find(
+  const name = [...pipelines.keys(), ...connections.keys(), ...clusters.keys(), ...alerts.keys()].find(
     (name) => name !== builtIn,
   );
   return name && labelOf(name);

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { didYouMean, RowbridgeError } from "../../lib/errors.js";
+import { SealedAlert } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import { SealedConnection, type Revision } from "../../lib/gen/rowbridge/config/v1/config.js";
 import {
   Cluster,
@@ -28,6 +29,7 @@ interface Codec {
 
 /** How each collection's entries are stored. */
 export const CODECS: Readonly<Record<Collection, Codec>> = {
+  alerts: SealedAlert,
   clusters: Cluster,
   connections: SealedConnection,
   pipelines: Pipeline,
@@ -37,6 +39,7 @@ export const CODECS: Readonly<Record<Collection, Codec>> = {
 
 /** One namespace's resources, by name. An entry is replaced, never changed, so identity tells what is new. */
 export class Namespace {
+  readonly alerts = new Map<string, Owned<SealedAlert>>();
   readonly clusters = new Map<string, Owned<Cluster>>();
   readonly connections = new Map<string, Owned<SealedConnection>>();
   readonly pipelines = new Map<string, Owned<Pipeline>>();

@@ -1,5 +1,5 @@
 import { invalidField } from "../../lib/errors.js";
-import { requireName } from "../../lib/resource-names.js";
+import { requireName, requireNamespace } from "../../lib/resource-names.js";
 import type { Methods } from "./methods.js";
 import { pageToken, readNumberedPageRequest } from "./paging.js";
 import type { Call, Resources } from "./resources.js";
@@ -25,6 +25,11 @@ export function parkedMethods(resources: Resources, parked: ParkedStore): Method
       const { size, after = 0 } = readNumberedPageRequest(request);
       const { rows, next } = await parked.list(request.parent, after, size);
       return { parkedRows: rows, nextPageToken: pageToken(request.parent, next) };
+    },
+
+    async countParkedRows({ parent }, call) {
+      await resources.read(call, requireNamespace(parent));
+      return { counts: Object.fromEntries(await parked.counts(parent)) };
     },
 
     async purgeParkedRows({ parent }, call) {

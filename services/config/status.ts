@@ -1,22 +1,10 @@
 import { hasCode } from "../../lib/errors.js";
 import type { GetStatusResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
-import { State } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { AlertStatus } from "../../lib/gen/rowbridge/config/v1/alerts.js";
 import { LaneState, LaneStatus, type SequenceStatus } from "../../lib/gen/rowbridge/config/v1/status.js";
-import type {
-  GetPlacementResponse,
-  PipelinePlacement,
-} from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
-import { sumUp } from "../../lib/lane-statuses.js";
-import {
-  clusterOf,
-  connect,
-  instancesOf,
-  isLive,
-  isPublished,
-  laneVersion,
-  shouldRun,
-  type ConnectedPipeline,
-} from "../../lib/pipelines.js";
+import type { GetPlacementResponse } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
+import { laneStatusOf } from "../../lib/pipeline-status.js";
+import { clusterOf, connect, instancesOf, isLive, shouldRun } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import type { Namespace } from "./namespace.js";
@@ -65,7 +53,7 @@ function outageText(error: unknown): string {
 
 /** Joins what a namespace should be doing with what its leader knows. */
 export function statusOf(
-  { pipelines, connections, clusters }: Namespace,
+  { pipelines, connections, clusters, alerts }: Namespace,
   { placement, error = "" }: Answer,
   parkedCounts: ReadonlyMap<string, number>,
 ): Omit<GetStatusResponse, "sequences"> {
@@ -77,7 +65,9 @@ export function statusOf(
       const isUnknown = !placement && isLive(pipeline);
       return {
         pipeline: name,
-        lane: isUnknown ? bare(LaneState.UNKNOWN) : laneStatusOf(connect(pipeline, connections), entry),
+        lane: isUnknown
+          ? LaneStatus.create({ state: LaneState.UNKNOWN })
+          : laneStatusOf(connect(pipeline, connections), entry),
         parkedRows: parkedCounts.get(name) ?? 0,
         cluster: clusterOf(pipeline),
         wantedInstances: shouldRun(pipeline) ? instancesOf(pipeline) : 0,
@@ -93,33 +83,12 @@ export function statusOf(
       cluster,
       workers: workers.get(cluster) ?? [],
     })),
+    alerts: [...alerts.keys()].map(
+      (alert) =>
+        placement?.alerts.find((status) => status.alert === alert) ??
+        AlertStatus.create({ alert, error: placement ? "" : "no coordinator answers, so nothing is sent" }),
+    ),
     leadership: placement?.leadership,
     coordinatorError: error,
   };
-}
-
-function laneStatusOf(connected: ConnectedPipeline, placed: PipelinePlacement | undefined): LaneStatus {
-  const { pipeline } = connected;
-  const reports = placed?.lanes ?? [];
-  if (shouldRun(pipeline)) {
-    // A lane from before the last change speaks for the old rules: it has not caught up with the new.
-    const current = reports
-      .filter(({ version }) => version === laneVersion(connected))
-      .map(({ status }) => status!);
-    if (current.length > 0)
-      return sumUp(
-        current.length < placed!.workers.length ? [...current, bare(LaneState.STARTING)] : current,
-      );
-    return bare(placed?.shortfall && placed.workers.length === 0 ? LaneState.UNPLACED : LaneState.STARTING);
-  }
-  // It may write until its lane has ended.
-  if (reports.length > 0) return sumUp(reports.map(({ status }) => status!));
-  if (placed?.workers.length) return bare(LaneState.STARTING);
-  if (isLive(pipeline)) return bare(LaneState.PAUSED);
-  const states = isPublished(pipeline) ? pipeline.rules.map(({ state }) => state) : [pipeline.state];
-  return bare(states.includes(State.DRAFT) ? LaneState.DRAFT : LaneState.DISABLED);
-}
-
-function bare(state: LaneState): LaneStatus {
-  return LaneStatus.create({ state });
 }

@@ -1,7 +1,7 @@
 import type { CallContext } from "nice-grpc";
 import type { Logger } from "pino";
 import { Changes } from "../../lib/changes.js";
-import { RowbridgeError } from "../../lib/errors.js";
+import { invalidField, RowbridgeError } from "../../lib/errors.js";
 import type { WatchResponse } from "../../lib/gen/rowbridge/config/v1/config.js";
 import type {
   AttachRequest,
@@ -9,11 +9,15 @@ import type {
   CoordinatorServiceImplementation,
   DrainWorkerRequest,
   GetPlacementResponse,
+  TestAlertRequest,
 } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import { clusterOf, instancesOf, isPartitioned, shouldRun } from "../../lib/pipelines.js";
 import { DEFAULT_CLUSTER, idOf } from "../../lib/resource-names.js";
 import { followStream } from "../../lib/rpc/follow-stream.js";
 import type { Peers } from "../../lib/rpc/peers.js";
+import type { SecretKey } from "../../lib/secret-key.js";
+import { Alerting } from "./alerts/alerting.js";
+import { sendTest } from "./alerts/delivery.js";
 import { Leader, type Wanted } from "./leader.js";
 import { placementReport } from "./placement-report.js";
 import type { Term } from "./term.js";
@@ -21,6 +25,8 @@ import type { Term } from "./term.js";
 export interface CoordinatorOptions {
   readonly namespace: string;
   readonly peers: Pick<Peers, "config">;
+  /** Opens the URLs and secrets of alerts. */
+  readonly secretKey: SecretKey;
   readonly log: Logger;
 }
 
@@ -31,6 +37,7 @@ export class Coordinator implements CoordinatorServiceImplementation {
   isWatching = false;
   private config: WatchResponse | undefined;
   private leader: Leader | undefined;
+  private alerting: Alerting | undefined;
 
   constructor(private readonly options: CoordinatorOptions) {}
 
@@ -52,6 +59,7 @@ export class Coordinator implements CoordinatorServiceImplementation {
         receive: (config) => {
           [this.config, this.isWatching] = [config, true];
           this.leader?.want(wantedOf(config, this.leader.term));
+          this.alerting?.configure(config);
           this.news.notify();
         },
         lost: () => {
@@ -70,17 +78,25 @@ export class Coordinator implements CoordinatorServiceImplementation {
   async lead(term: Term): Promise<void> {
     const log = this.options.log.child({ term: term.leadership().term });
     const leader = (this.leader = new Leader(term, wantedOf(this.config!, term), log));
+    const alerting = (this.alerting = new Alerting(leader, { ...this.options, log }));
+    alerting.configure(this.config!);
     if (!term.isEmbedded) log.info("leading");
     try {
       await leader.run();
     } finally {
-      if (this.leader === leader) this.leader = undefined;
+      alerting.close();
+      if (this.leader === leader) this.leader = this.alerting = undefined;
       if (!term.isEmbedded) log.info("no longer leading");
     }
   }
 
+  /** For a process that is about to exit: sends what its alerts have yet to tell. Never rejects. */
+  async flushAlerts(): Promise<void> {
+    await this.alerting?.flush();
+  }
+
   /** Nothing while it stands by. */
-  placement(): GetPlacementResponse | undefined {
+  placement(): Omit<GetPlacementResponse, "alerts"> | undefined {
     return this.isLeading ? placementReport(this.options.namespace, this.leader!) : undefined;
   }
 
@@ -89,7 +105,15 @@ export class Coordinator implements CoordinatorServiceImplementation {
   }
 
   getPlacement(): Promise<GetPlacementResponse> {
-    return Promise.resolve(placementReport(this.options.namespace, this.requireLeader()));
+    const report = placementReport(this.options.namespace, this.requireLeader());
+    return Promise.resolve({ ...report, alerts: this.alerting!.statuses() });
+  }
+
+  async testAlert({ alert }: TestAlertRequest, { signal }: CallContext): Promise<object> {
+    this.requireLeader();
+    if (!alert?.alert) throw invalidField("alert", "it is required");
+    await sendTest(alert, this.options.secretKey, signal);
+    return {};
   }
 
   async drainWorker({ worker, undo }: DrainWorkerRequest): Promise<object> {

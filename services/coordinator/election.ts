@@ -3,7 +3,7 @@ import { Assignment, type Registration } from "../../lib/gen/rowbridge/coordinat
 import type { RegistryEdit, RegistryLink } from "../../lib/zookeeper/registry-link.js";
 import { Directory, newMemberId, PATHS, registrationText } from "../../lib/zookeeper/registry.js";
 import type { Session } from "../../lib/zookeeper/session.js";
-import type { Term } from "./term.js";
+import type { Term, TermFolder } from "./term.js";
 
 export interface Candidate {
   readonly namespace: string;
@@ -69,17 +69,20 @@ export class Election {
     const { session, candidate } = this;
     const folder = PATHS.assignments(session, candidate.namespace);
     const path = PATHS.term(session, candidate.namespace);
-    await session.ensure(link, folder);
-    await session.ensure(link, path);
+    const alertFolder = PATHS.alerts(session, candidate.namespace);
+    for (const one of [folder, alertFolder, path]) await session.ensure(link, one);
     // The term is raised first, so that what is read next is the last that any earlier leader can store.
     const term = { path, version: await link.write(path, registrationText(candidate.registration)) };
-    const inherited = await readAssignments(link, folder);
-    const stored = new Set(inherited.keys());
+    const [assignments, alerts] = await Promise.all([
+      fencedFolder(link, folder, term),
+      fencedFolder(link, alertFolder, term),
+    ]);
     await candidate.lead({
       signal: link.signal,
       isEmbedded: false,
       silenceMs: link.sessionMs,
-      inherited,
+      inherited: new Map([...assignments.inherited].map(([id, text]) => [id, readAssignment(text)])),
+      alerts,
       workers,
       leadership() {
         const [leader = "", ...standbys] = queue.inQueueOrder().map(([, { name }]) => name);
@@ -87,33 +90,46 @@ export class Election {
       },
       resign: () =>
         void link.remove(`${PATHS.coordinators(session, candidate.namespace)}/${node}`).catch(() => {}),
-      async save(worker, assignment) {
-        const path = `${folder}/${worker}`;
-        const edit: RegistryEdit = assignment
-          ? {
-              path,
-              kind: stored.has(worker) ? "write" : "create",
-              text: JSON.stringify(Assignment.toJSON(assignment)),
-            }
-          : { path, kind: "remove" };
-        if (!(await link.editIf(term, [edit]))) throw deposed("a later term has begun");
-        stored[assignment ? "add" : "delete"](worker);
-      },
+      save: (worker, assignment) =>
+        assignments.save(worker, assignment && JSON.stringify(Assignment.toJSON(assignment))),
     });
   }
 }
 
-async function readAssignments(link: RegistryLink, folder: string): Promise<Map<string, Assignment>> {
-  const read = async (worker: string): Promise<[string, Assignment]> => {
-    const node = await link.read(`${folder}/${worker}`);
-    try {
-      return [worker, Assignment.fromJSON(JSON.parse(node!.text))];
-    } catch {
-      // Checkpoints keep the targets right, so a damaged assignment costs only a fresh placement.
-      return [worker, Assignment.create()];
-    }
+/** Reads a folder's nodes, and writes them on condition of the term. */
+async function fencedFolder(
+  link: RegistryLink,
+  folder: string,
+  term: { path: string; version: number },
+): Promise<TermFolder> {
+  const read = async (name: string): Promise<[string, string]> => [
+    name,
+    (await link.read(`${folder}/${name}`))?.text ?? "",
+  ];
+  const inherited = new Map(await Promise.all((await link.children(folder)).map(read)));
+  const stored = new Set(inherited.keys());
+  return {
+    inherited,
+    async save(name, text) {
+      if (text === undefined && !stored.has(name)) return;
+      const path = `${folder}/${name}`;
+      const edit: RegistryEdit =
+        text === undefined
+          ? { path, kind: "remove" }
+          : { path, kind: stored.has(name) ? "write" : "create", text };
+      if (!(await link.editIf(term, [edit]))) throw deposed("a later term has begun");
+      stored[text === undefined ? "delete" : "add"](name);
+    },
   };
-  return new Map(await Promise.all((await link.children(folder)).map(read)));
+}
+
+function readAssignment(text: string): Assignment {
+  try {
+    return Assignment.fromJSON(JSON.parse(text));
+  } catch {
+    // Checkpoints keep the targets right, so a damaged assignment costs only a fresh placement.
+    return Assignment.create();
+  }
 }
 
 function deposed(reason: string): RowbridgeError {

@@ -53,6 +53,13 @@ export class Leader {
     return live.length > 0 && live.every(({ isOutOfStep }) => isOutOfStep);
   }
 
+  /** A worker that an earlier leader had has not yet reported, and still has time to. */
+  get isSettling(): boolean {
+    return [...this.members.values()].some(
+      ({ id, isLive, config }) => isLive && !config && this.term.inherited.has(id),
+    );
+  }
+
   want(wanted: Wanted): void {
     this.wanted = wanted;
     this.causes.notify();

@@ -16,7 +16,7 @@ import type { Member } from "./member.js";
 export function placementReport(
   namespace: string,
   { members, placement, term }: Leader,
-): GetPlacementResponse {
+): Omit<GetPlacementResponse, "alerts"> {
   const pipelines = new Map<string, PipelinePlacement>();
   const entry = (id: string): PipelinePlacement => {
     if (!pipelines.has(id))

@@ -3,6 +3,13 @@ import type { Leadership } from "../../lib/gen/rowbridge/config/v1/status.js";
 import { Registration, type Assignment } from "../../lib/gen/rowbridge/coordinator/v1/coordinator.js";
 import { DEFAULT_CLUSTER } from "../../lib/resource-names.js";
 
+/** Named texts that outlast a term. */
+export interface TermFolder {
+  readonly inherited: ReadonlyMap<string, string>;
+  /** Fails, and stores nothing, once a later term has begun. */
+  save(name: string, text: string | undefined): Promise<void>;
+}
+
 /** One stretch of leadership, and what the leader may see and store during it. */
 export interface Term {
   /** Aborts when the term is over. */
@@ -15,6 +22,8 @@ export interface Term {
   readonly inherited: ReadonlyMap<string, Assignment>;
   /** The registered workers, by id. */
   readonly workers: { readonly members: ReadonlyMap<string, Registration>; readonly changes: Changes };
+  /** What each alert has told, by its id. */
+  readonly alerts: TermFolder;
   leadership(): Leadership;
   /** Ends the term, and goes to the back of the queue. */
   resign(): void;
@@ -23,7 +32,10 @@ export interface Term {
 }
 
 /** The one term of `rowbridge run`. */
-export function embeddedTerm(worker: string, address: string, signal: AbortSignal): Term {
+export function embeddedTerm(
+  { worker, address, alerts }: { worker: string; address: string; alerts: TermFolder },
+  signal: AbortSignal,
+): Term {
   const registration = Registration.create({
     name: address,
     address,
@@ -37,6 +49,7 @@ export function embeddedTerm(worker: string, address: string, signal: AbortSigna
     silenceMs: Infinity,
     inherited: new Map(),
     workers: { members: new Map([[worker, registration]]), changes: new Changes() },
+    alerts,
     leadership: () => ({ leader: address, term: 0, standbys: [] }),
     resign: () => {},
     save: () => Promise.resolve(),

@@ -7,7 +7,9 @@ const { config, as } = useConfigServices("mariadb");
 const [dev, prod] = ["namespaces/dev", "namespaces/prod"];
 const METHODS = Object.keys(ConfigServiceDefinition.methods);
 const ADMIN_ONLY = ["createNamespace", "deleteNamespace", "listTokens", "createToken", "deleteToken"];
-const READS = METHODS.filter((method) => /^(get|list|watch)/.test(method) && !ADMIN_ONLY.includes(method));
+const READS = METHODS.filter(
+  (method) => /^(get|list|count|watch)/.test(method) && !ADMIN_ONLY.includes(method),
+);
 
 const mint = async (parent, tokenId, role) =>
   (await config.createToken({ parent, tokenId, token: { role } })).secret;
@@ -22,11 +24,11 @@ beforeAll(async () => {
 async function admitted(token, namespace) {
   const passed = [];
   for (const method of METHODS) {
-    const kind = /Cluster|Connection|Token|Sequence/.exec(method)?.[0].toLowerCase() ?? "pipeline";
+    const kind = /Alert|Cluster|Connection|Token|Sequence/.exec(method)?.[0].toLowerCase() ?? "pipeline";
     const name = /Namespace/.test(method) ? namespace : `${namespace}/${kind}s/absent`;
     const request = {
       name,
-      parent: /Rows|Revisions|History/.test(method) ? name : namespace,
+      parent: /^(?!count).*Rows|Revisions|History/.test(method) ? name : namespace,
       [/Namespace/.test(method) ? "namespace" : kind]: { name },
       [`${kind}Id`]: "new",
       validateOnly: true,

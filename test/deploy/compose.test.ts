@@ -36,7 +36,7 @@ describe.runIf(HAS_CONDA_TOOLS)("the Compose file", () => {
         token: "ROWBRIDGE_TOKEN",
         zookeeperAuth: "rowbridge:ZOOKEEPER_PASSWORD",
       });
-      expect("ROWBRIDGE_SECRET_KEY" in environment).toBe(command[1] !== "coordinator");
+      expect(environment).toHaveProperty("ROWBRIDGE_SECRET_KEY");
       const { port } = jobs[0].dns_sd_configs.find(({ names }) => names.includes(name));
       expect(flags.http).toBe(`0.0.0.0:${port}`);
       counts[command[1]] = (counts[command[1]] ?? 0) + (deploy?.replicas ?? 1);

@@ -78,7 +78,7 @@ describe.runIf(HAS_CONDA_TOOLS)("the Helm chart", () => {
     );
     expect(workloads(objects).map(({ env }) => [env.ROWBRIDGE_SECRET_KEY, env.ROWBRIDGE_STORE])).toEqual([
       ["keys/secret-key", "keys/store-url"],
-      [undefined, undefined],
+      ["keys/secret-key", undefined],
       ["keys/secret-key", undefined],
     ]);
   });

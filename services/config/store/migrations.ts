@@ -69,6 +69,9 @@ const MIGRATIONS: readonly ((db: Kysely<Tables>, dialect: Dialect) => Promise<vo
         .execute();
     }
   },
+
+  // The resources may now hold alerts, which a reader of format 2 would fail on.
+  () => Promise.resolve(),
 ];
 
 export const STORE_FORMAT = MIGRATIONS.length;

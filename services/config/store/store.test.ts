@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { Kysely, SqliteDialect } from "kysely";
 import Database from "libsql";
 import { beforeEach, expect, test } from "vitest";
+import { SealedAlert } from "../../../lib/gen/rowbridge/config/v1/alerts.js";
 import { ParkedRow } from "../../../lib/gen/rowbridge/config/v1/config.js";
 import { Pipeline } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { scratchFolder } from "../../../tools/servers/process.js";
@@ -78,6 +79,18 @@ test("a store of format 1 opens whole, and its pipelines get a first revision", 
   expect((await new RevisionStore(old).list(name, 9, 9)).revisions).toMatchObject([
     { number: 1, pipeline: { rules } },
   ]);
+});
+
+test("a store of format 2 opens whole, and then has a format that readers without alerts refuse", async () => {
+  const old = new Kysely({ dialect: new SqliteDialect({ database: new Database(":memory:") }) });
+  await migrate(old, "sqlite", 2);
+  await new ResourceStore(old).update(NAMESPACE, (draft) => draft.pipelines.set(name, pipeline));
+  await migrate(old, "sqlite");
+  const alert = { ...SealedAlert.create({ alert: { kind: "slack" }, seal: Buffer.of(0, 255) }), owner: "" };
+  await new ResourceStore(old).update(NAMESPACE, (draft) => draft.alerts.set(`${NAMESPACE}/alerts/a`, alert));
+  const { pipelines, alerts } = await new ResourceStore(old).read(NAMESPACE);
+  expect([...pipelines.values(), ...alerts.values()]).toEqual([pipeline, alert]);
+  expect(await old.selectFrom("store_format").selectAll().execute()).toContainEqual({ version: 3 });
 });
 
 test("a namespace too large for a watch is refused", async () => {

@@ -1,6 +1,7 @@
 import { invalidField } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
+import { matches } from "../../../lib/wildcard.js";
 import type { TableName } from "../rows/schema.js";
 
 /** Targets keep their own records in tables with this prefix, and no rule selects them. */
@@ -69,17 +70,4 @@ export class Selection {
   }
 }
 
-/** Without a regular expression, which many stars could make slow. */
-export function matches(pattern: string, name: string): boolean {
-  const [head = "", ...pieces] = pattern.split("*");
-  const tail = pieces.pop();
-  if (tail === undefined) return name === pattern;
-  if (!name.startsWith(head)) return false;
-  let at = head.length;
-  for (const piece of pieces) {
-    const found = name.indexOf(piece, at);
-    if (found < 0) return false;
-    at = found + piece.length;
-  }
-  return name.length - tail.length >= at && name.endsWith(tail);
-}
+export { matches };

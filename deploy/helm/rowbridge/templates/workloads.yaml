@@ -10,6 +10,7 @@
 {{- include "rowbridge.workload" (dict
   "root" $root "service" "coordinator" "port" 7652 "name" (print .name "-coordinator") "values" .coordinator
   "flags" (dict "namespace" .name)
+  "secrets" (dict "ROWBRIDGE_SECRET_KEY" "secret-key")
 ) }}
 
 {{- with .sequence }}
