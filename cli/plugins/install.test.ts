@@ -100,7 +100,9 @@ test("transforms run in turn on what the rule's columns give, once for a row", (
   const columns = [{ name: "id" }, { name: "v", value: "v + 10" }];
   expect(transformed([double, money], { columns })).toEqual({ id: 1n, v: new Decimal(2400n, 2) });
   expect(calls).toBe(1);
-  expect(transformed([giving(INTEGER, () => null), double])).toBeNull();
+  expect(transformed([giving(INTEGER, () => null), double], { where: "id > 0" })).toBeNull();
+  expect(transformed([double], { where: "id < 0" })).toBeNull();
+  expect(calls).toBe(1);
   expect(() => transformed([double], { exclude: ["v"] })).toThrow(
     /^rules\[0\].transform\[0\]: plugin .* reads "v"/,
   );
@@ -109,6 +111,7 @@ test("transforms run in turn on what the rule's columns give, once for a row", (
 test.each([
   ["nothing", INTEGER, () => undefined, "must give an object or null"],
   ["a promise", INTEGER, () => Promise.reject(new Error("late")), "must give an object or null"],
+  ["a promised value", INTEGER, () => ({ v: Promise.reject(new Error("late")) }), "not a promise"],
   ["no value", INTEGER, () => ({}), "must be a bigint, and is undefined"],
   ["a null", INTEGER, () => ({ v: null }), "must be a bigint, and is null"],
   ["another type", TEXT, () => ({ v: 1 }), "must be a string, and is number"],

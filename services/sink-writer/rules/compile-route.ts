@@ -20,7 +20,7 @@ export function compileRoute(rule: Rule, field: string, source: TableSchema): Ro
     const cause = "is system-versioned, so its log mixes history with present rows";
     throw invalidField(`${field}.from`, `${displayName(source)} ${cause}; select other tables`);
   }
-  const { columns, scope, takesAllColumns, filters } = shapeOf(rule, field, source);
+  const { columns, scope, takesAllColumns, keeps } = shapeOf(rule, field, source);
   const where = rule.where ? atField(`${field}.where`, () => compileCondition(rule.where, scope)) : undefined;
   const when = rule.when
     ? atField(`${field}.when`, () => compileCondition(rule.when, { ...scope, seesChange: true }))
@@ -40,7 +40,7 @@ export function compileRoute(rule: Rule, field: string, source: TableSchema): Ro
     takesAllColumns,
     takesAllChanges: takesAllRowChanges && rule.onTruncate !== OnTruncate.IGNORE,
     acts: takesAllRowChanges ? () => true : acts,
-    holds: filters.reduce((holds, keeps) => (row) => holds(row) && keeps(row), where ?? (() => true)),
+    holds: where && keeps ? (row) => where(row) && keeps(row) : (where ?? keeps ?? (() => true)),
   };
   return rule.audit ? auditRoute(route) : route;
 }

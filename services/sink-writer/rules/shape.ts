@@ -22,8 +22,8 @@ export interface Shape {
   readonly columns: OutputColumn[];
   readonly scope: Scope;
   readonly takesAllColumns: boolean;
-  /** One for each transform: whether it lets the target hold a row. */
-  readonly filters: readonly ((row: Row) => boolean)[];
+  /** Whether the transforms let the target hold a row. Absent if there are none. */
+  readonly keeps: ((row: Row) => boolean) | undefined;
 }
 
 export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
@@ -57,18 +57,19 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
     const isCopy = !expression || expression.column !== undefined;
     add(at, isCopy ? { ...passOn(table, expression?.column ?? origin), name } : computed(name, expression));
   }
-  const filters = rule.transform.map((use, place) => {
+  let keeps: Shape["keeps"];
+  for (const [place, use] of rule.transform.entries()) {
     const at = `${field}.transform[${place}]`;
-    const { outputs, keeps } = compileTransform(use, { field: at, table, columns: [...columns] });
-    for (const { name, expression } of outputs) {
+    const step = compileTransform(use, { field: at, table, columns: [...columns], earlier: keeps });
+    for (const { name, expression } of step.outputs) {
       // Unlike an entry of `columns`, it may fill a column again.
       if (named.includes(name.toLowerCase())) named.splice(named.indexOf(name.toLowerCase()), 1);
       add(at, computed(name, expression));
       const earlier = findColumn(aliases, name);
       aliases[earlier < 0 ? aliases.length : earlier] = { name, expression };
     }
-    return keeps;
-  });
+    keeps = step.keeps;
+  }
   if (rule.table?.uuid) add(`${field}.table.uuid`, uuidColumn(rule.table.uuid, `${field}.table.uuid`, table));
   for (const [place, { name, value }] of (rule.table?.marker ?? []).entries()) {
     const at = `${field}.table.marker[${place}]`;
@@ -76,7 +77,7 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
     add(at, computed(name, { type: MARKER_TYPE, nullable: false, evaluate: () => text }));
   }
   if (columns.length === 0) throw invalidField(field, `no column of ${displayName(table)} is left to write`);
-  return { columns: withDistinctIds(columns), scope: { table, aliases }, takesAllColumns, filters };
+  return { columns: withDistinctIds(columns), scope: { table, aliases }, takesAllColumns, keeps };
 }
 
 export function unknownColumn(owner: string, columns: readonly { name: string }[], name: string): string {

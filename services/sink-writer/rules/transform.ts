@@ -7,7 +7,7 @@ import { Guard, LOAD_IT } from "../../../lib/plugins.js";
 import type { Row } from "../rows/row.js";
 import { displayName, findColumn, type Column, type ColumnType, type TableSchema } from "../rows/schema.js";
 import { readValue, type Value } from "../rows/value.js";
-import { declaredValue } from "./expressions/declared-value.js";
+import { declaredValue, isAbandonedPromise } from "./expressions/declared-value.js";
 import type { Expression } from "./expressions/expression.js";
 import { badRow, invalid, quoted } from "./expressions/faults.js";
 import type { OutputColumn } from "./route.js";
@@ -47,6 +47,14 @@ export interface TransformStep {
   readonly keeps: (row: Row) => boolean;
 }
 
+interface TransformPlace {
+  readonly field: string;
+  readonly table: TableSchema;
+  readonly columns: readonly OutputColumn[];
+  /** The `keeps` of the transform before it, which covers those before that one. */
+  readonly earlier: TransformStep["keeps"] | undefined;
+}
+
 export function optionsOf(options: readonly Assignment[]): ReadonlyMap<string, string> {
   return new Map(options.map(({ name, value }) => [name, value]));
 }
@@ -59,7 +67,7 @@ export function requireTransform(name: string, field: string): void {
 
 export function compileTransform(
   { name, options }: TransformUse,
-  { field, table, columns }: { field: string; table: TableSchema; columns: readonly OutputColumn[] },
+  { field, table, columns, earlier }: TransformPlace,
 ): TransformStep {
   requireTransform(name, field);
   const { plugin, transform } = PLUGIN_TRANSFORMS.get(name)!;
@@ -81,15 +89,14 @@ export function compileTransform(
   const guard = new Guard(plugin, { code: "bad-row" });
   const results = new WeakMap<Row, readonly Value[] | null>();
   const run = (row: Row): readonly Value[] | null => {
+    if (earlier?.(row) === false) return null;
     const entries = inputs.map(({ read, column }): [string, Value] => [read, valueOf(column, row)]);
     return guard.call(() => {
       const given = own.apply(Object.fromEntries(entries));
       if (given === null) return null;
       // A forgotten `return` must not pass for a row that is to be left out, or for one to be kept.
-      if (typeof given !== "object" || given instanceof Promise) {
-        if (given) (given as unknown as Promise<unknown>).catch?.(() => {});
+      if (typeof given !== "object" || isAbandonedPromise(given))
         throw badRow(`${name} must give an object or null, at once`);
-      }
       return own.writes.map((write, place) => checks[place]!(given[write.name]));
     });
   };

@@ -31,6 +31,7 @@ export function declaredValue(what: string, type: ColumnType, nullable: boolean)
   const [least, most] = domain.range?.map(({ units }) => units) ?? [];
   return (value) => {
     if (value === null && nullable) return null;
+    if (isAbandonedPromise(value)) throw badRow(`${what} must be ${noun}, and not a promise`);
     if (!holds(value))
       throw badRow(`${what} must be ${noun}, and is ${value === null ? "null" : typeof value}`);
     if (least === undefined) return value as Value;
@@ -39,4 +40,10 @@ export function declaredValue(what: string, type: ColumnType, nullable: boolean)
     if (units < least || units > most!) throw badRow(`${what} is outside the range of its type`);
     return exact;
   };
+}
+
+/** Nothing will wait for it, so its rejection is kept from ending the process. */
+export function isAbandonedPromise(value: unknown): boolean {
+  if (value instanceof Promise) value.catch(() => {});
+  return value instanceof Promise;
 }
