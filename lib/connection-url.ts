@@ -4,7 +4,7 @@ import type { Connection, Sasl } from "./gen/rowbridge/config/v1/resources.js";
 import { LOAD_IT } from "./plugins.js";
 
 export type BuiltInKind =
-  "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "kafka" | "rocketmq" | "file";
+  "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "kafka" | "rocketmq" | "elasticsearch" | "file";
 
 /** A plugin's kind is its scheme. */
 export type ConnectionKind = BuiltInKind | (string & {});
@@ -49,6 +49,8 @@ const SCHEMES = new Map<string, Scheme>([
   ["kafkas", { kind: "kafka", port: 9092, many: true, tls: true }],
   ["rocketmq", { kind: "rocketmq", port: 9876, many: true }],
   ["rocketmqs", { kind: "rocketmq", port: 9876, many: true, tls: true }],
+  ["elasticsearch", { kind: "elasticsearch", port: 9200, many: true }],
+  ["elasticsearchs", { kind: "elasticsearch", port: 9200, many: true, tls: true }],
 ]);
 
 // The WHATWG parser takes neither a list of hosts nor a password typed with its "/", "#" or "?".
@@ -83,6 +85,8 @@ export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boo
     throw invalid(`a ${scheme} URL has no host: write ${scheme}:///path`);
   const addresses = port === undefined ? [] : hosts.split(",").map((host) => parseAddress(host.trim(), port));
   if (addresses.length > 1 && !known.many) throw invalid(`a ${scheme} URL names one host`);
+  if (known.kind === "elasticsearch" && rest.length > 1)
+    throw invalid(`an ${scheme} URL takes no path; name the index in the rule's "index.name"`);
   return {
     kind: known.kind,
     addresses,

@@ -24,6 +24,7 @@ const PUBLISHERS: Loaders<OpenPublisher> = {
 
 const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql-target.js")).openMysqlTarget,
+  elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
 };
 

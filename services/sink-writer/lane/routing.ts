@@ -326,10 +326,10 @@ function heldBefore(route: Route, row: Row): Row | undefined {
   }
 }
 
-function keepsRemovedRows({ onTruncate, events, table, audit }: Rule): boolean {
+function keepsRemovedRows({ onTruncate, events, table, index, audit }: Rule): boolean {
   if (audit) return true;
   const skipsDeletes = events.length > 0 && !events.includes(Event.DELETE);
-  return onTruncate === OnTruncate.IGNORE || skipsDeletes || table?.onDelete === OnDelete.IGNORE;
+  return onTruncate === OnTruncate.IGNORE || skipsDeletes || (table ?? index)?.onDelete === OnDelete.IGNORE;
 }
 
 const CAUSES = {

@@ -42,6 +42,8 @@ export interface Target<B extends Binding = Binding> {
   findStrays?(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined>;
   /** Where an audit trail can be searched: the records in any order, or none if there is no trail yet. Needs no claim. */
   readTimeline?(query: TimelineQuery): Promise<StoredRecord[]>;
+  /** Says why the destination can't be built anew (see `rebuilds`), if it can't. A target without this never can. */
+  findRebuildObstacle?(destination: string): Promise<string | undefined>;
   /** Throws as a commit would if the claim no longer holds. Writes nothing. */
   confirm(): Promise<void>;
   /** Drops the connection at once. A call under way fails. */
@@ -92,6 +94,8 @@ export interface Destination {
   readonly generation: number;
   /** A sweep of this generation is to come, so the target must be able to tell what it writes now. */
   readonly marking: boolean;
+  /** While `marking`: this generation is built in a new place, and its sweep puts that in the old one's stead. */
+  readonly rebuilds?: boolean;
 }
 
 /** A change that passed its rule. At least one of the images is there. */

@@ -1,6 +1,7 @@
 import { Redis } from "ioredis";
 import { formatAddress, type Address, type Endpoint } from "../../../lib/connection-url.js";
 import { messageOf, RowbridgeError } from "../../../lib/errors.js";
+import { BAD_CERTIFICATE, tlsOptionsOf } from "../../../lib/server-tls.js";
 import { readyCalls, type Command } from "./ready-calls.js";
 import { returnBuffer } from "./spare-buffers.js";
 
@@ -16,7 +17,6 @@ const SLOWEST_BYTES_PER_MS = 1_000;
 const PASSING =
   /\b(LOADING|READONLY|CLUSTERDOWN|MOVED|ASK|TRYAGAIN|BUSY|OOM|MASTERDOWN|MISCONF|NOREPLICAS|NOSCRIPT)\b|non local key|cluster is down|max number of clients/;
 const DENIED = /\b(NOAUTH|WRONGPASS|NOPERM|DENIED|ACL)\b|user executing the script/;
-const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_|ERR_SSL_/;
 
 /** One socket to one server. It never reconnects, queues or sends again: the lane does that, by a new claim. */
 export class Connection {
@@ -28,10 +28,9 @@ export class Connection {
     private readonly endpoint: Endpoint,
     private readonly replyMs = REPLY_TIMEOUT_MS,
   ) {
-    const { tls } = endpoint;
     this.client = new Redis({
       ...address,
-      tls: tls && { ca: tls.ca || undefined, ...(tls.anyHost && { checkServerIdentity: () => undefined }) },
+      tls: tlsOptionsOf(endpoint),
       protocol: 2,
       lazyConnect: true,
       retryStrategy: null,

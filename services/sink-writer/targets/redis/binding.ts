@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Binding } from "../../lane/target.js";
 import { tableId } from "../../rows/schema.js";
+import { routeForm } from "../../rules/route-form.js";
 import type { Route } from "../../rules/route.js";
 import { bytesOf, type Bytes } from "../../redis/keys.js";
 import { Kind } from "./entry.js";
@@ -35,16 +36,8 @@ export function bindingOf(
   };
 }
 
-/** All of a table's definition that decides what an unchanged row is written as. */
 function formOf(route: Route, layout: Layout): unknown {
-  const { redis, where, columns: mapped } = route.rule;
+  const { redis } = route.rule;
   const templates = [redis?.key, redis?.field, redis?.member, redis?.value, redis?.score];
-  // A column that is only spelled in some expression counts as read: a needless copy harms nothing.
-  const named = [...templates, where, ...mapped.map(({ value }) => value)].join(" ").toLowerCase();
-  const read = route.source.columns.filter(({ name }) => named.includes(name.toLowerCase()));
-  const written = layout.writesColumns ? route.columns : [];
-  const key = redis?.key ? [] : route.key.map((place) => route.columns[place]!);
-  return [read, written, key].map((columns) =>
-    columns.map(({ id, name, type, nullable }) => [id, name, type, nullable]),
-  );
+  return routeForm(route, { templates, usesColumns: layout.writesColumns, usesKey: !redis?.key });
 }
