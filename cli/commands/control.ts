@@ -36,15 +36,16 @@ export async function snapshot({
   flags,
   api,
   output,
-}: ClientInvocation<{ table?: string }>): Promise<void> {
-  const { table = "" } = flags;
+}: ClientInvocation<{ table?: string; renew?: boolean }>): Promise<void> {
+  const { table = "", renew = false } = flags;
   const { paused, snapshots } = await api.config.snapshotPipeline(
-    { name: api.name("pipelines", id), table },
+    { name: api.name("pipelines", id), table, renew },
     deadline(),
   );
+  const how = renew ? ", into a new index where it can (its log says where it can't)" : "";
   output.result(
     { pipeline: id, paused, snapshot: snapshots.at(-1) },
-    `pipeline ${id} will copy ${table || "every table"} afresh${paused ? " when it is resumed" : ""}`,
+    `pipeline ${id} will copy ${table || "every table"} afresh${paused ? " when it is resumed" : ""}${how}`,
   );
 }
 

@@ -45,7 +45,7 @@ export function pipelineMethods(
     resumePipeline: ({ name }, call) =>
       control(call, name, ({ resumes }) => ({ paused: false, resumes: resumes + 1 })),
 
-    async snapshotPipeline({ name, table }, call) {
+    async snapshotPipeline({ name, table, renew }, call) {
       const namespace = requireName(name, "pipelines");
       const pipeline = (await resources.read(call, namespace, "write")).pipeline(name);
       if (table !== "") {
@@ -54,7 +54,10 @@ export function pipelineMethods(
         if (!selected) throw invalidField("table", `no rule of pipeline ${idOf(name)} selects ${table}`);
       }
       return control(call, name, ({ snapshots }) => ({
-        snapshots: [...snapshots.filter((request) => request.table !== table), { id: randomUUID(), table }],
+        snapshots: [
+          ...snapshots.filter((request) => request.table !== table),
+          { id: randomUUID(), table, renew },
+        ],
       }));
     },
 

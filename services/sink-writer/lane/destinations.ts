@@ -79,6 +79,18 @@ export class Destinations {
     if (marking) this.announce(group, "copy-start");
   }
 
+  /** Starts a generation that is built in a new place, as is any that cuts it short. Otherwise says why it can't. */
+  async rebuild(group: Group): Promise<string | undefined> {
+    const { outbox, target } = this.lane;
+    if (!target.findRebuildObstacle) return "this kind of target has no way to swap it";
+    if (!isSweepable(group)) return "a rule keeps rows there that a copy would not bring back";
+    const obstacle = await outbox.task(() => target.findRebuildObstacle!(group.current.name));
+    if (obstacle) return obstacle;
+    this.renew(group);
+    this.update(group, { ...group.current, rebuilds: true });
+    return undefined;
+  }
+
   /** Starts a generation whose copy comes in the log. It is swept only after `endAwaited`. */
   renewFromLog(group: Group): void {
     this.renew(group);
@@ -144,7 +156,7 @@ export class Destinations {
 
   private stopMarking(group: Group): void {
     if (group.current.marking)
-      this.update(group, { ...group.current, marking: false, awaitsCopy: undefined });
+      this.update(group, { ...group.current, marking: false, awaitsCopy: undefined, rebuilds: undefined });
   }
 
   private update(group: Group, destination: DestinationRecord): void {

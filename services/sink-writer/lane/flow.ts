@@ -136,6 +136,8 @@ export class Flow {
     this.advance(batch);
     this.routing.recordRemovals(batch);
     await this.routing.follow(batch.tableEvents, isFirst);
+    // The old place may refuse the rows of the backlog, which is then the very reason to build a new one.
+    if (isFirst) await this.startRebuilds();
     this.hasStarted = true;
   }
 
@@ -155,7 +157,7 @@ export class Flow {
     await this.outbox.flush();
     this.host.onCurrent();
     for (const { text } of this.routing.unmatchedPatterns()) this.host.warn(`no table matches ${text}`);
-    await this.inTurn(() => this.serve(this.unserved()));
+    await this.inTurn(() => this.startRebuilds().then(() => this.serve(this.unserved())));
     this.outbox.send();
     this.progress.step();
     await this.progress.until(() => this.copier.isIdle);
@@ -165,14 +167,24 @@ export class Flow {
 
   private serve(requests: readonly SnapshotRequest[]): void {
     for (const { table } of requests) {
-      const named = [...this.routing.tables].filter(
-        ([, { schema }]) => table === "" || table === displayName(schema),
-      );
+      const named = this.tablesNamed(table);
       if (table === "") this.destinations.renewOrphans();
       else if (named.length === 0) this.host.warn(`the source has no table ${table} to take a snapshot of`);
-      this.routing.refresh(named.map(([id]) => id));
+      this.routing.refresh(named);
     }
     this.markServed(requests);
+  }
+
+  private async startRebuilds(): Promise<void> {
+    for (const { table } of this.unserved().filter(({ renew }) => renew))
+      for (const warning of await this.routing.rebuild(this.tablesNamed(table))) this.host.warn(warning);
+  }
+
+  private tablesNamed(name: string): string[] {
+    const named = [...this.routing.tables].filter(
+      ([, { schema }]) => name === "" || name === displayName(schema),
+    );
+    return named.map(([id]) => id);
   }
 
   private unserved(): SnapshotRequest[] {

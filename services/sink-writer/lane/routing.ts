@@ -49,6 +49,8 @@ export class Routing implements TargetPast {
   private readonly ids = new WeakMap<TableSchema, string>();
   /** The groups whose copies were restarted in the present step. Each shard of one would restart them all again. */
   private readonly recopied = new Set<Group>();
+  /** For each destination that was to be built anew, whether that has begun. */
+  private readonly rebuilt = new Map<string, boolean>();
   private isBehind = true;
 
   constructor(private readonly host: RoutingHost) {}
@@ -147,7 +149,25 @@ export class Routing implements TargetPast {
   /** Copies the tables afresh, with every table that shares a destination with one. */
   refresh(ids: readonly string[]): void {
     this.recopied.clear();
-    for (const id of ids) this.recopyAll(id);
+    for (const group of this.groupsOf(ids)) if (!this.rebuilt.get(group.current.name)) this.recopy(group);
+  }
+
+  /** Starts to build the tables' destinations anew, each at most once. Gives a warning for each that can't be. */
+  async rebuild(ids: readonly string[]): Promise<string[]> {
+    const warnings: string[] = [];
+    for (const group of this.groupsOf(ids)) {
+      const { name } = group.current;
+      if (this.rebuilt.has(name) || !group.bindings.some(({ holdsRows }) => holdsRows)) continue;
+      const obstacle = await this.host.destinations.rebuild(group);
+      this.rebuilt.set(name, !obstacle);
+      if (obstacle) warnings.push(`${name} is copied in place, and not built anew: ${obstacle}`);
+      else for (const id of feeders(group)) this.copy(id);
+    }
+    return warnings;
+  }
+
+  private groupsOf(ids: readonly string[]): Group[] {
+    return ids.flatMap((id) => this.tables.get(id)!.outlets.map(({ group }) => group));
   }
 
   private note({ kind, table }: TableEvent, isFirst: boolean): void {
@@ -281,7 +301,7 @@ export class Routing implements TargetPast {
   }
 
   private recopyAll(id: string): void {
-    for (const { group } of this.tables.get(id)!.outlets) this.recopy(group);
+    for (const group of this.groupsOf([id])) this.recopy(group);
   }
 
   private recopy(group: Group): void {
