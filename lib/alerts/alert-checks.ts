@@ -1,5 +1,6 @@
 import { didYouMean, type Finding } from "../errors.js";
 import { Trigger, type Alert } from "../gen/rowbridge/config/v1/alerts.js";
+import { LOAD_IT } from "../plugins.js";
 import { ID } from "../resource-names.js";
 import { matches } from "../wildcard.js";
 import { channelSettings, tellsOf, timingOf } from "./alert-settings.js";
@@ -24,7 +25,10 @@ export function alertFaults(alert: Alert): Finding[] {
   const channel = ALERT_CHANNELS.get(kind);
   if (!channel) {
     const kinds = [...ALERT_CHANNELS.keys()];
-    fault("kind", `expected one of ${kinds.join(", ")}${ID.test(kind) ? didYouMean(kind, kinds) : ""}`);
+    fault(
+      "kind",
+      `expected one of ${kinds.join(", ")}${ID.test(kind) ? didYouMean(kind, kinds) : ""} (${LOAD_IT})`,
+    );
   } else if (faults.length === 0) faults.push(...channel.check(channelSettings(alert)));
 
   if (pipelines.length > MAX_PATTERNS)

@@ -1,4 +1,5 @@
-import { delimiter } from "node:path";
+import { writeFileSync } from "node:fs";
+import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { cleanEnvironment, Cluster, SECRET_KEY, ServiceProcess } from "../../tools/servers/cluster.js";
 import { pipelineFile, rowbridge } from "../support/rowbridge.js";
@@ -12,6 +13,12 @@ const LISTENERS = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
 
 test("a cluster runs on a plugin's registry, and a service that lacks a plugin says so and loses nothing", async () => {
   const [shop, { folder, kit, registry, documents }] = [await openShop(), pluginFolder()];
+  const channel = join(folder, "pager.mjs");
+  writeFileSync(
+    channel,
+    `const send = (message, { secret }) => { throw new Error("no pager takes " + secret); };
+     export default { name: "paging", alertChannels: { pager: { check: () => [], send } } };`,
+  );
   const tree = await startTree("acorn");
   const cluster = new Cluster({ zookeeper: "", store: "" });
   onTestFinished(() => cluster.close().finally(tree.close));
@@ -29,7 +36,7 @@ test("a cluster runs on a plugin's registry, and a service that lacks a plugin s
     return cluster.processes.at(-1).start();
   };
   const [, first, able] = await Promise.all([
-    start("config", "config", EXAMPLE),
+    start("config", "config", EXAMPLE, channel),
     start("coordinator", "first"),
     start("sink-writer", "able", kit, EXAMPLE),
   ]);
@@ -37,6 +44,7 @@ test("a cluster runs on a plugin's registry, and a service that lacks a plugin s
 
   const counter = shop.id("counter");
   const content = {
+    alerts: { pager: { kind: "pager", secret: "pin-1234", events: "parked" } },
     connections: {
       shop: shop.connections.shop,
       cache: shop.connections.cache,
@@ -67,7 +75,7 @@ test("a cluster runs on a plugin's registry, and a service that lacks a plugin s
   const [byClient, byConfig, applied] = await Promise.all([
     apply(content),
     apply({ connections: { notes: { url: "journal:///" } } }, kit),
-    apply(content, EXAMPLE),
+    apply(content, EXAMPLE, channel),
   ]);
   expect(byClient).toMatchObject({
     code: 2,
@@ -80,10 +88,18 @@ test("a cluster runs on a plugin's registry, and a service that lacks a plugin s
   expect(applied, applied.stderr).toMatchObject({ code: 0 });
   await cluster.settled();
 
-  await Promise.all([start("coordinator", "second"), start("sink-writer", "unable")]);
+  const testAlert = async () =>
+    (await rowbridge(["test-alert", "pager", "--server", cluster.address])).stderr;
+  const [unsent] = await Promise.all([
+    testAlert(),
+    start("coordinator", "second", channel),
+    start("sink-writer", "unable"),
+  ]);
+  expect(unsent).toContain("the coordinator has no channel of kind pager");
   await first.stop("SIGTERM");
   await cluster.waitFor(({ leadership }) => leadership?.leader === "second" && leadership.term === 2);
-  await able.stop("SIGTERM");
+  const [thrown] = await Promise.all([testAlert(), able.stop("SIGTERM")]);
+  expect(thrown).toContain("plugin paging: no pager takes ***");
   await shop.insert(3, "cup");
   await cluster.waitFor(({ pipelines }) => pipelines.every(({ state }) => state === "stopped"));
   expect((await cluster.pipeline("docs")).error.message).toMatch(lacking('unknown scheme "sqlite"'));

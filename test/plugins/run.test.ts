@@ -22,8 +22,8 @@ test("the example's file copies a table, and then follows it", async () => {
   }
 });
 
-test("sources, a target, a format, a transform and a function work together in one process", async () => {
-  const [shop, { folder, kit, documents }] = [await openShop(), pluginFolder()];
+test("sources, a target, a format, a transform, a function and an alert channel work together", async () => {
+  const [shop, { folder, kit, documents, logbook }] = [await openShop(), pluginFolder()];
   const [journal, spool] = [join(folder, "journal"), join(folder, "spool")];
   writeFileSync(journal, "1 one\n2 two\n3 draft\n1 uno\n");
   writeFileSync(spool, '+{"id":1,"title":"a"}\nnonsense\n+{"id":2,"title":"b"}\n-{"id":1}\n');
@@ -42,7 +42,9 @@ test("sources, a target, a format, a transform and a function work together in o
   });
   const park = { on_error: "park" };
   const [cached, copied, published] = ["cached", "copied", "published"].map(shop.id);
+  const options = { file: join(folder, "logbook") };
   const content = {
+    alerts: { log: { kind: "logbook", secret: "sesame oil", options, events: "stopped", interval: "1s" } },
     connections: {
       ...shop.connections,
       docs: { url: "sqlite:///shop" },
@@ -120,7 +122,13 @@ test("sources, a target, a format, a transform and a function work together in o
   await equals(() => documents("relayed"), (await shop.sql.query("SELECT * FROM items ORDER BY id"))[0]);
   expect((await shop.redis.xrange(topic, "-", "+")).flat(2)).toContain('-{"id":4,"title":"pan"}');
 
-  // An export needs no plugin, and the password is sealed.
+  await eventually(async () =>
+    expect(logbook()).toContainEqual(
+      expect.objectContaining({ secret: "sesame oil", text: expect.stringContaining("the journal is torn") }),
+    ),
+  );
+
+  // An export needs no plugin, and the password and the secret are sealed.
   const { stdout } = await rowbridge(["export", "--server", run.grpcAddress]);
   const exported = parse(stdout);
   expect(exported.connections.spool.url).toBe("spools://me:${env:SPOOL_PASSWORD}@127.0.0.1");
