@@ -116,11 +116,11 @@ test("R2: each change is recorded with its operation, exact values and commit ti
 test("R1: shards share a name and keep their own records, in order within a second, and a replay adds nothing", async () => {
   const scene = await Scene.open(
     servers,
-    "CREATE TABLE s0 (a VARCHAR(9), b VARCHAR(9), v INT, PRIMARY KEY (a, b)); CREATE TABLE s1 LIKE s0",
+    "CREATE TABLE s0 (a VARCHAR(9), b VARCHAR(9), v INT, pad TEXT, PRIMARY KEY (a, b)); CREATE TABLE s1 LIKE s0",
   );
   const { db, mirror } = scene;
   const sketch = (where?: string) => ({
-    mirror: [{ from: `${db}.s*`, where, audit: { database: "crm", table: "all" } }],
+    mirror: [{ from: `${db}.s*`, where, exclude: ["pad"], audit: { database: "crm", table: "all" } }],
   });
   const rowbridge = await scene.start(sketch("v < 2000"));
   await rowbridge.terminate();
@@ -128,10 +128,17 @@ test("R1: shards share a name and keep their own records, in order within a seco
   const updates = Array.from({ length: 1100 }, () => "UPDATE s1 SET v = v + 1 WHERE a = 'p';").join("");
   await scene.source(
     `SET timestamp = 1700000000; BEGIN;
-     INSERT INTO s1 VALUES ('x', 'x', 5000), ('pq', 'r', 0), ('p', 'qr', 0); ${updates}
-     DELETE FROM s1 WHERE a = 'p'; INSERT INTO s0 VALUES ('p', 'qr', 1101); COMMIT;
-     INSERT INTO s0 SELECT n, 'many', 0 FROM ${numbers(3000)}`,
+     INSERT INTO s1 (a, b, v) VALUES ('x', 'x', 5000), ('pq', 'r', 0), ('p', 'qr', 0); ${updates}
+     DELETE FROM s1 WHERE a = 'p'; INSERT INTO s0 (a, b, v) VALUES ('p', 'qr', 1101); COMMIT;
+     INSERT INTO s0 SELECT n, 'many', 0, REPEAT('x', 3000) FROM ${numbers(3000)}`,
   );
+  // The first reading is cut short within the large transaction, and the replay is not.
+  await scene.target(`ALTER TABLE all_audit ADD CONSTRAINT halt CHECK (\`key\` NOT LIKE '%"2999"%')`);
+  expect((await rowbridge.runUntilCaughtUp()).code).toBe(1);
+  expect(`${(await scene.target("SELECT position FROM _rowbridge_checkpoints"))[0].position}`).toContain(
+    "applied",
+  );
+  await scene.target("ALTER TABLE all_audit DROP CONSTRAINT halt");
   await scene.catchUp();
   const first = await recordsIn(scene, "all_audit", 4104);
 
@@ -140,8 +147,8 @@ test("R1: shards share a name and keep their own records, in order within a seco
   );
   rowbridge.rewrite(scene.file(sketch()));
   await rowbridge.start();
-  const second = await recordsIn(scene, "all_audit", 4105);
   await rowbridge.waitForCaughtUp();
+  const second = await recordsIn(scene, "all_audit", 4105);
   expect(second.filter(({ key }) => !key.includes('"x"'))).toEqual(first);
 
   const reads = async () => {

@@ -38,12 +38,18 @@ export function unknownIgnored(
   );
 }
 
-function reshapingOptions({ table }: Rule): Record<string, unknown> {
+function reshapingOptions({ table, index }: Rule): Record<string, unknown> {
   return {
     "table.mode": table?.mode,
     "table.on_delete": table?.onDelete,
     "table.uuid": table?.uuid,
     "table.marker": table?.marker.length,
     "table.sequence": table?.sequence,
+    "index.id": index?.id,
+    "index.mode": index?.mode,
+    "index.on_delete": index?.onDelete,
+    "index.fields": index?.fields.length,
+    "index.skip": index?.skip.length,
+    "index.relation": index?.relation,
   };
 }
