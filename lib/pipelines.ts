@@ -5,11 +5,13 @@ import { DEFAULT_CLUSTER, idOf, namespaceOf, resourceName } from "./resource-nam
 export const ENDS = ["source", "target"] as const;
 export type End = (typeof ENDS)[number];
 
-/** A pipeline with its two connections: all that a worker needs to check it or run it. */
+/** A pipeline with its connections: all that a worker needs to check it or run it. */
 export interface ConnectedPipeline {
   readonly pipeline: Pipeline;
   readonly source: SealedConnection | undefined;
   readonly target: SealedConnection | undefined;
+  /** Those that its rules name. */
+  readonly queried?: SealedConnection[];
 }
 
 export function isPublished({ state }: Pipeline | Rule): boolean {
@@ -61,16 +63,27 @@ export function connectionName(pipeline: Pipeline, end: End): string {
   return resourceName(namespaceOf(pipeline.name), "connections", pipeline[end]?.connection ?? "");
 }
 
+/** The connections that its rules' queries run on. */
+export function queriedNames({ name, rules }: Pipeline): string[] {
+  const ids = new Set(rules.flatMap(({ connection }) => connection || []));
+  return [...ids].map((id) => resourceName(namespaceOf(name), "connections", id));
+}
+
+export function connectionNames(pipeline: Pipeline): string[] {
+  return [...ENDS.map((end) => connectionName(pipeline, end)), ...queriedNames(pipeline)];
+}
+
 /** `connections` is keyed by resource name. */
 export function connect(
   pipeline: Pipeline,
   connections: ReadonlyMap<string, SealedConnection>,
 ): ConnectedPipeline {
   const [source, target] = ENDS.map((end) => connections.get(connectionName(pipeline, end)));
-  return { pipeline, source, target };
+  const queried = queriedNames(pipeline).flatMap((name) => connections.get(name) ?? []);
+  return { pipeline, source, target, queried };
 }
 
 /** Differs whenever the lane must start again. */
-export function laneVersion({ pipeline, source, target }: ConnectedPipeline): string {
-  return [pipeline.etag, source?.connection?.etag, target?.connection?.etag].join("/");
+export function laneVersion({ pipeline, source, target, queried = [] }: ConnectedPipeline): string {
+  return [pipeline.etag, ...[source, target, ...queried].map((one) => one?.connection?.etag)].join("/");
 }

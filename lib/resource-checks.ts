@@ -52,7 +52,9 @@ export function pipelineFaults(
   }
   if (pipeline.rules.length === 0)
     faults.push({ field: "rules", message: "a pipeline needs at least one rule" });
-  for (const [place, { table }] of pipeline.rules.entries()) {
+  for (const [place, { table, connection }] of pipeline.rules.entries()) {
+    if (connection !== "" && !connectionIds.has(connection))
+      faults.push({ field: `rules[${place}].connection`, message: noConnection(connection, connectionIds) });
     const id = table?.sequence?.name.slice(0, 100);
     if (id === undefined || sequenceIds.has(id)) continue;
     const message = `there is no sequence "${id}"${didYouMean(id, [...sequenceIds])}`;

@@ -2,7 +2,7 @@ import { endpointOf } from "../../lib/connection-url.js";
 import { hasCode, RowbridgeError, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
-import { connectionName, isLive } from "../../lib/pipelines.js";
+import { connectionName, isLive, queriedNames } from "../../lib/pipelines.js";
 import { idOf } from "../../lib/resource-names.js";
 import { storeNames } from "../../lib/sequences.js";
 import { checkSequence } from "../../services/sequence/check.js";
@@ -27,7 +27,10 @@ export async function check(
   const results = await mapConcurrently(published, async ([index, pipeline]) => {
     const field = `pipelines[${index}]`;
     try {
-      const spec = laneSpec(pipeline, (end) => endpoints.get(connectionName(pipeline, end))!);
+      const spec = {
+        ...laneSpec(pipeline, (end) => endpoints.get(connectionName(pipeline, end))!),
+        queried: new Map(queriedNames(pipeline).map((name) => [idOf(name), endpoints.get(name)!])),
+      };
       return within(field, await findingsOf(() => spec, connectors));
     } catch (error) {
       if (!hasCode(error, "unavailable")) throw error;

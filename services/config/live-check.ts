@@ -1,7 +1,7 @@
 import { hasCode, type Finding } from "../../lib/errors.js";
 import { within } from "../../lib/findings.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
-import { clusterOf, connect, connectionName, ENDS, isLive } from "../../lib/pipelines.js";
+import { clusterOf, connect, connectionNames, isLive } from "../../lib/pipelines.js";
 import type { Peers } from "../../lib/rpc/peers.js";
 import { storeNames, storesOf } from "../../lib/sequences.js";
 import type { Edit } from "./edit.js";
@@ -47,7 +47,7 @@ function subjectsOf({ draft }: Edit, { peers, signal }: LiveCheck): Subject[] {
   return [
     ...[...pipelines.values()].filter(isLive).map((pipeline) => ({
       name: pipeline.name,
-      connections: ENDS.map((end) => connectionName(pipeline, end)),
+      connections: connectionNames(pipeline),
       // Only the pipeline's own cluster is sure to reach its servers.
       ask: async () =>
         (await peers.sinkWriter(resource.name, clusterOf(pipeline))).checkPipeline(

@@ -9,7 +9,7 @@ import {
   Token,
   type Namespace as NamespaceResource,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { clusterOf, connectionName, ENDS } from "../../lib/pipelines.js";
+import { clusterOf, connectionNames } from "../../lib/pipelines.js";
 import {
   collectionOf,
   DEFAULT_CLUSTER,
@@ -98,7 +98,7 @@ export class Namespace {
       resourceName(this.resource.name, collection, id);
     const needs = (pipeline: Pipeline): string[] => [
       named("clusters", clusterOf(pipeline)),
-      ...ENDS.map((end) => connectionName(pipeline, end)),
+      ...connectionNames(pipeline),
       ...pipeline.rules.flatMap(({ table }) =>
         table?.sequence ? named("sequences", table.sequence.name) : [],
       ),

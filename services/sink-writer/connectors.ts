@@ -1,12 +1,15 @@
-import type { ConnectionKind } from "../../lib/connection-url.js";
+import type { ConnectionKind, Endpoint } from "../../lib/connection-url.js";
 import { invalidField } from "../../lib/errors.js";
 import { Format, type Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../lib/pipelines.js";
+import type { Querier } from "./joins/querier.js";
 import { PLUGIN_CONNECTORS, type Connectors, type LaneSpec, type TargetContext } from "./lane/connector.js";
+import { silenceMs } from "./lane/source-settings.js";
 import type { Publisher } from "./targets/queue/publisher.js";
 
 type Loaders<Open> = Partial<Record<ConnectionKind, () => Promise<Open>>>;
 type OpenPublisher = (spec: LaneSpec, context: TargetContext) => Promise<Publisher>;
+type OpenQuerier = (endpoint: Endpoint, timeoutMs: number, signal: AbortSignal) => Promise<Querier>;
 
 const QUEUES: Loaders<Connectors["openQueue"]> = {
   kafka: async () => (await import("./sources/kafka/kafka-queue.js")).openKafkaQueue,
@@ -26,6 +29,10 @@ const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql-target.js")).openMysqlTarget,
   elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
+};
+
+const QUERIERS: Loaders<OpenQuerier> = {
+  mysql: async () => (await import("./sources/mysql/query/mysql-querier.js")).openMysqlQuerier,
 };
 
 /** Each connector is imported when a pipeline first uses it, so a worker pays only for those. */
@@ -64,6 +71,14 @@ export const connectors: Connectors = {
       ? await spec.partition.feed(signal)
       : (await import("./sources/messages/file-feed.js")).openFileFeed(spec, signal);
     return openMessageSource(spec, feed, context);
+  },
+
+  async openJoins(spec, { signal, isCheck }) {
+    if (!publishedRules(spec.pipeline.rules).some(({ rule }) => rule.query)) return undefined;
+    const timeoutMs = silenceMs(spec.pipeline.source!);
+    const connect = async (endpoint: Endpoint): Promise<Querier | undefined> =>
+      (await QUERIERS[endpoint.kind]?.())?.(endpoint, timeoutMs, signal);
+    return (await import("./joins/open-joins.js")).openJoins(spec, { connect, isCheck });
   },
 
   async openTarget(spec, context) {

@@ -38,11 +38,17 @@ export async function checkPipeline(spec: LaneSpec, connectors: Connectors): Pro
   const close = new AbortController();
   let side = "source.connection";
   try {
+    const joins = await connectors.openJoins?.(spec, { signal: close.signal, isCheck: true });
+    findings.push(...(joins?.warnings ?? []));
     const { routes, sourceServer } = await (isPartitioned(spec.pipeline) ? checkQueue : checkSource)(spec, {
       connectors,
       findings,
       signal: close.signal,
+      sourceSpec: joins?.sourceSpec ?? spec,
     });
+    joins?.holdTo(sourceServer);
+    for (const route of joins?.routes ?? []) findings.push(...unknownExclusions(route, [route.source]));
+    routes.push(...(joins?.routes ?? []));
     side = "target.connection";
     const target = await connectors.openTarget(spec, {
       signal: close.signal,
@@ -67,12 +73,16 @@ interface SourceCheck {
   /** Is added to. */
   readonly findings: Finding[];
   readonly signal: AbortSignal;
+  readonly sourceSpec: LaneSpec;
 }
 
 type Checked = Promise<{ routes: Route[]; sourceServer: string }>;
 
-async function checkSource(spec: LaneSpec, { connectors, findings, signal }: SourceCheck): Checked {
-  const source = await connectors.openSource(spec, { signal });
+async function checkSource(
+  spec: LaneSpec,
+  { connectors, findings, signal, sourceSpec }: SourceCheck,
+): Checked {
+  const source = await connectors.openSource(sourceSpec, { signal });
   const inspection = await source.inspect();
   findings.push(...inspection.findings);
   // A missing privilege hides tables, which would read as faults of the rules.
@@ -135,6 +145,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
 
 function checkRules(rules: readonly Rule[], tables: readonly TableSchema[], findings: Finding[]): Route[] {
   return publishedRules(rules).flatMap(({ rule, field }) => {
+    if (rule.query) return [];
     const selection = Selection.ofRule(rule, field);
     const selected = tables.filter((table) => selection.has(table));
     for (const pattern of selection.patterns.filter((one) => !selected.some((table) => one.matches(table)))) {
@@ -143,17 +154,24 @@ function checkRules(rules: readonly Rule[], tables: readonly TableSchema[], find
         : `the source has no table ${pattern.text} (a view has no log, and does not count)${didYouMean(pattern.text, tables.map(displayName))}`;
       findings.push({ field: pattern.field, message, warning: pattern.isWildcard });
     }
-    // A misspelt name here would let out the very column that was meant to stay behind.
-    const columns = selected.flatMap((table) => table.columns);
-    for (const [index, name] of rule.exclude.entries()) {
-      if (selected.length === 0 || findColumn(columns, name) >= 0) continue;
-      findings.push({
-        field: `${field}.exclude[${index}]`,
-        message: unknownColumn(rule.from.join(", "), columns, name),
-      });
-    }
+    findings.push(...unknownExclusions({ rule, field }, selected));
     findings.push(...unknownIgnored({ rule, field }, selected));
     return selected.flatMap((table) => collect(findings, () => compileRoute(rule, field, table)) ?? []);
+  });
+}
+
+/** A misspelt name here would let out the very column that was meant to stay behind. */
+function unknownExclusions(
+  { rule, field }: Pick<Route, "rule" | "field">,
+  tables: readonly TableSchema[],
+): Finding[] {
+  const columns = tables.flatMap((table) => table.columns);
+  return rule.exclude.flatMap((name, index) => {
+    if (tables.length === 0 || findColumn(columns, name) >= 0) return [];
+    return {
+      field: `${field}.exclude[${index}]`,
+      message: unknownColumn(rule.from.join(", "), columns, name),
+    };
   });
 }
 

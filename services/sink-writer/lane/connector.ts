@@ -2,6 +2,7 @@ import type { ConnectionKind, Endpoint } from "../../../lib/connection-url.js";
 import type { Finding } from "../../../lib/errors.js";
 import type { Pipeline, Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { isPartitioned, type End } from "../../../lib/pipelines.js";
+import type { JoinPlans } from "./joins.js";
 import type { Feed, Partition, Queue, Start } from "./queue.js";
 import type { Source, SourceContext } from "./source.js";
 import type { Target } from "./target.js";
@@ -13,6 +14,8 @@ export interface LaneSpec {
   readonly pipeline: Pipeline;
   readonly source: Endpoint;
   readonly target: Endpoint;
+  /** The connections that its rules name, by id. */
+  readonly queried?: ReadonlyMap<string, Endpoint>;
   /** For a lane of a queue. */
   readonly partition?: LanePartition;
 }
@@ -40,6 +43,11 @@ export interface Connectors {
   /** For a pipeline that `isPartitioned`. */
   openQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue>;
   openTarget(spec: LaneSpec, context: TargetContext): Promise<Target>;
+  /** Gives nothing for a pipeline with no `query`. A check refuses a missing table, and a lane waits for it. */
+  openJoins?(
+    spec: LaneSpec,
+    context: { signal: AbortSignal; isCheck: boolean },
+  ): Promise<JoinPlans | undefined>;
 }
 
 /** What a plugin gives for one scheme of URLs: a log or a queue to read, a target, or several. */

@@ -60,7 +60,7 @@ export class Copier {
   }
 
   async run(): Promise<never> {
-    const { state, routing, destinations, progress, source } = this.host;
+    const { routing, destinations, progress, source } = this.host;
     for (;;) {
       if (this.isIdle) {
         progress.step();
@@ -69,9 +69,10 @@ export class Copier {
         this.pace = { since: Date.now(), rows: 0, rowsOfFinished: 0 };
       }
       await this.estimate();
+      await progress.until(() => this.isIdle || !!this.nextJob() || !!destinations.nextToSweep());
       const next = await this.host.inTurn(() => {
         const group = destinations.nextToSweep();
-        const [id, job] = state.copies.all.entries().next().value ?? [];
+        const [id, job] = this.nextJob() ?? [];
         if (group || id === undefined) return group;
         const table = routing.tables.get(id)!;
         this.task = { id, job: job!, table, window: new Window(table.schema) };
@@ -102,12 +103,19 @@ export class Copier {
     };
   }
 
+  /** A query's result is copied by its join. */
+  private nextJob(): [string, CopyJob] | undefined {
+    const { state, routing } = this.host;
+    for (const entry of state.copies.all) if (!routing.tables.get(entry[0])?.schema.query) return entry;
+    return undefined;
+  }
+
   private async estimate(): Promise<void> {
     const { state, routing, source } = this.host;
     if (state.copies.all.size === 0 || this.estimates.has(state.copies.all.keys().next().value!)) return;
     for (const id of [...state.copies.all.keys()].filter((one) => !this.estimates.has(one))) {
       const table = routing.tables.get(id);
-      if (table) this.estimates.set(id, await source.tables!.estimateRows(table.schema));
+      if (table && source.tables) this.estimates.set(id, await source.tables.estimateRows(table.schema));
     }
   }
 

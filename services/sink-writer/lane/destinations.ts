@@ -43,8 +43,8 @@ export class Destinations {
     return this.groups.get(binding.destination)!;
   }
 
-  /** Gives the groups that the checkpoint did not know. */
-  regroup(bindings: readonly Binding[]): Group[] {
+  /** Gives the groups that the checkpoint did not know. `isUnrouted` tells a table that only a query reads. */
+  regroup(bindings: readonly Binding[], isUnrouted: (table: string) => boolean): Group[] {
     const records = this.lane.state.destinations;
     const added: Group[] = [];
     this.groups = new Map();
@@ -60,7 +60,11 @@ export class Destinations {
       }
       this.of(binding).bindings.push(binding);
     }
-    for (const record of records.all.values()) if (!this.groups.has(record.name)) this.keepIfOrphan(record);
+    for (const record of records.all.values()) {
+      if (this.groups.has(record.name)) continue;
+      if (record.table !== undefined && isUnrouted(record.table)) records.delete(record.name);
+      else this.keepIfOrphan(record);
+    }
     for (const group of added) this.renew(group, false);
     // A rule that was changed to keep rows must not lose them to a sweep that was planned before.
     for (const group of this.groups.values()) if (!isRenewable(group)) this.stopMarking(group);

@@ -2,8 +2,9 @@ import pLimit from "p-limit";
 import type { Pipeline, SnapshotRequest } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { displayName } from "../rows/schema.js";
 import type { Checkpoint } from "./checkpoint.js";
-import { Copier } from "./copier.js";
+import { Copier, type CopierHost } from "./copier.js";
 import { Destinations } from "./destinations.js";
+import type { JoinPlans, Joins } from "./joins.js";
 import { Outbox, type OutboxHost } from "./outbox.js";
 import { Progress } from "./progress.js";
 import { Routing } from "./routing.js";
@@ -11,11 +12,12 @@ import type { Source, SourceBatch } from "./source.js";
 import { LaneState } from "./state.js";
 import type { Target } from "./target.js";
 
-export interface FlowHost extends Omit<OutboxHost, "fail"> {
+export interface FlowHost extends Omit<OutboxHost, "fail" | "beforeSeal"> {
   readonly pipeline: Pipeline;
   readonly copiesTables: boolean;
   readonly source: Source;
   readonly target: Target;
+  readonly joins: JoinPlans | undefined;
   /** Aborting it closes the source, and ends the flow after its last batch. */
   readonly halt: AbortController;
   /** The stream has reached the end that the log had at the start, and the target has it. */
@@ -25,7 +27,7 @@ export interface FlowHost extends Omit<OutboxHost, "fail"> {
   warn(message: string): void;
 }
 
-/** A lane's work from one claim to the first error: read, map, and hand to the outbox, with the copier alongside. */
+/** A lane's work from one claim to the first error: read, map, and hand to the outbox, with the copier and the joins alongside. */
 export class Flow {
   readonly outbox: Outbox;
   readonly copier: Copier;
@@ -35,6 +37,7 @@ export class Flow {
 
   private readonly state: LaneState;
   private readonly destinations: Destinations;
+  private readonly joins: Joins | undefined;
   private readonly progress: Progress;
   /** Held through each schema change, so that no chunk or sweep meets a half-bound target. */
   private readonly inTurn = pLimit(1);
@@ -50,7 +53,12 @@ export class Flow {
     const { signal } = host.halt;
     this.position = checkpoint.position;
     this.progress = new Progress(signal);
-    const outbox = new Outbox(target, { ...host, signal, fail: (error) => this.fail(error) });
+    const outbox = new Outbox(target, {
+      ...host,
+      signal,
+      fail: (error) => this.fail(error),
+      beforeSeal: () => this.joins?.save(),
+    });
     const state = new LaneState(checkpoint.parts, (part, text) => outbox.open.parts.set(part, text));
     const destinations = new Destinations({ state, outbox, target, signal });
     const trail = { connection: pipeline.source!.connection, clocks: state.clocks };
@@ -58,6 +66,7 @@ export class Flow {
       trail,
       discoversTables: source.tables !== undefined,
       rules: pipeline.rules,
+      queryOf: (id) => this.joins?.fields.get(id),
       copiesTables,
       state,
       outbox,
@@ -65,7 +74,7 @@ export class Flow {
       destinations,
     });
     const { progress, inTurn } = this;
-    this.copier = new Copier({
+    const lane: CopierHost = {
       source,
       state,
       outbox,
@@ -74,7 +83,9 @@ export class Flow {
       progress,
       inTurn,
       warn: (message) => host.warn(message),
-    });
+    };
+    this.copier = new Copier(lane);
+    this.joins = host.joins?.start(lane);
     this.outbox = outbox;
     this.state = state;
     this.routing = routing;
@@ -91,6 +102,12 @@ export class Flow {
     return this.unserved().some(({ table }) => table === "");
   }
 
+  /** The target has every change that the source logged before this time. */
+  get completeUntil(): number | undefined {
+    const [written, refreshed] = [this.outbox.completeUntil, this.joins?.completeUntil];
+    return refreshed === undefined ? written : Math.min(refreshed, written ?? refreshed);
+  }
+
   /** Gives up the rest of the log. Every table is then discovered anew, and so copied afresh. */
   restartLog(): void {
     this.position = "";
@@ -102,6 +119,7 @@ export class Flow {
   async run(): Promise<void> {
     const started = this.progress.until(() => this.hasStarted);
     const loops = [this.stream(), started.then(() => this.copier.run()), started.then(() => this.catchUp())];
+    if (this.joins) loops.push(started.then(() => this.joins!.run()));
     await Promise.all(loops.map((loop) => loop.catch((error) => this.fail(error))));
     // The target's error comes first, since it lies earlier in the log than the source's.
     await this.outbox.flush();
@@ -110,7 +128,7 @@ export class Flow {
 
   private async stream(): Promise<void> {
     const { source } = this.host;
-    const { state, outbox, routing, copier } = this;
+    const { state, outbox, routing, copier, joins } = this;
     for await (const batch of source.read(this.position, state.sourceParts)) {
       this.waitingSince = undefined;
       if (copier.blocks(batch)) await this.progress.until(() => !copier.blocks(batch));
@@ -119,11 +137,13 @@ export class Flow {
         this.progress.step();
       } else {
         copier.note(batch);
+        joins?.note(batch);
         routing.map(batch.changes);
         this.advance(batch);
       }
       outbox.send();
       await outbox.room();
+      if (joins) await joins.room();
       this.waitingSince = Date.now();
     }
     this.waitingSince = undefined;
@@ -133,9 +153,10 @@ export class Flow {
     const isFirst = !this.hasStarted;
     // Rows before the change are committed alone, so that one which is rejected holds the position before it.
     if (!isFirst) await this.outbox.flush();
+    const ofResults = this.joins ? await this.joins.follow(batch.tableEvents, isFirst) : [];
     this.advance(batch);
     this.routing.recordRemovals(batch);
-    await this.routing.follow(batch.tableEvents, isFirst);
+    await this.routing.follow([...batch.tableEvents, ...ofResults], isFirst);
     // The old place may refuse the rows of the backlog, which is then the very reason to build a new one.
     if (isFirst) await this.startRebuilds();
     this.hasStarted = true;
@@ -160,7 +181,8 @@ export class Flow {
     await this.inTurn(() => this.startRebuilds().then(() => this.serve(this.unserved())));
     this.outbox.send();
     this.progress.step();
-    await this.progress.until(() => this.copier.isIdle);
+    const isDrained = this.joins?.drained() ?? ((): boolean => true);
+    await this.progress.until(() => this.copier.isIdle && isDrained());
     await this.inTurn(() => this.outbox.flush());
     this.host.onCaughtUp();
   }

@@ -76,8 +76,7 @@ export class Lane {
     const { flow, phase, caughtUp, position, rowsWritten } = this;
     const error = this.error ?? this.silence();
     const copy = flow?.copier.progress();
-    const completeUntil =
-      flow?.outbox.completeUntil ?? this.completeUntil ?? flow?.waitingSince ?? Date.now();
+    const completeUntil = flow?.completeUntil ?? this.completeUntil ?? flow?.waitingSince ?? Date.now();
     const lagSeconds = Math.max(0, Date.now() - completeUntil - LOG_TIME_STEP_MS) / 1000;
     let state: LaneStatus["state"] = flow && !flow.copier.isIdle ? "copying" : "streaming";
     if (phase === "stopped") state = "stopped";
@@ -96,7 +95,7 @@ export class Lane {
           this.log.warn(`the last batch was not saved, and will be read again: ${messageOf(error)}`);
         else this.onError(error);
       }
-      this.completeUntil = this.flow?.outbox.completeUntil ?? this.completeUntil ?? Date.now();
+      this.completeUntil = this.flow?.completeUntil ?? this.completeUntil ?? Date.now();
       this.flow = undefined;
       if (this.error?.code !== "unavailable") continue;
       await sleep(this.retryMs, undefined, { signal }).catch(() => {});
@@ -118,12 +117,18 @@ export class Lane {
     this.stopping.signal.addEventListener("abort", stop);
     let target: Target | undefined;
     try {
-      const source = await host.connectors.openSource(spec, {
+      const joins = await host.connectors.openJoins?.(spec, { signal: halt.signal, isCheck: false });
+      const source = await host.connectors.openSource(joins?.sourceSpec ?? spec, {
         signal: halt.signal,
-        knownColumns: (table) =>
+        knownColumns: async (table) =>
+          joins?.knownColumns(table) ??
           this.flow!.outbox.task(async () => target!.knownColumns?.(table, spec.pipeline.rules)),
-        past: () => this.flow!.routing,
+        past: () => ({
+          boundTable: (table) => this.flow!.routing.boundTable(table) ?? joins?.tableOf(table),
+          findStrays: (table) => this.flow!.routing.findStrays(table),
+        }),
       });
+      joins?.holdTo(source.serverIdentity);
       const context = {
         signal: closeTarget.signal,
         sourceServer: source.serverIdentity,
@@ -142,6 +147,7 @@ export class Lane {
           copiesTables: copiesTables(spec),
           source,
           target,
+          joins,
           halt,
           reject: (rows) => this.reject(rows),
           commit: async ({ writes, position }, write) => {

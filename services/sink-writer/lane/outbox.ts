@@ -17,6 +17,8 @@ export interface OutboxHost {
   /** Wraps each commit, to measure it. */
   commit(batch: SealedBatch, write: () => Promise<void>): Promise<void>;
   fail(error: unknown): void;
+  /** The last chance to stage what the position must not be committed without. */
+  beforeSeal?(): void;
 }
 
 export interface SealedBatch extends CheckpointUpdate {
@@ -109,6 +111,7 @@ export class Outbox {
 
   private seal(): void {
     if (this.position === undefined) return;
+    this.host.beforeSeal?.();
     const { writes, notices, rejections, parts, loggedAt } = this.open;
     this.open = new OpenBatch();
     const batch: SealedBatch = { writes, parts, position: this.position };

@@ -3,17 +3,18 @@ import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import { Event, OnDelete, OnTruncate, Rule, State } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
 import type { TrailContext } from "../audit/recorder.js";
-import type { Change, Row } from "../rows/row.js";
+import type { Change } from "../rows/row.js";
 import { displayName, findColumn, tableId, type TableName, type TableSchema } from "../rows/schema.js";
 import { compileRoute, refuseRenamedExclusion } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
 import { Selection, type TablePattern } from "../rules/selection.js";
+import { applyRoute } from "./apply-route.js";
 import { feeders, isRenewable, isSweepable, type Destinations, type Group } from "./destinations.js";
 import type { Outbox } from "./outbox.js";
 import type { SourceBatch, TableEvent, TargetPast } from "./source.js";
 import type { LaneState, TableRecord } from "./state.js";
 import type { Binding, RouteRevision, Target } from "./target.js";
-import { addGap, addRecord, addRemoval } from "./trail.js";
+import { addGap, addRemoval } from "./trail.js";
 
 export interface Outlet {
   readonly binding: Binding;
@@ -31,6 +32,8 @@ export interface LiveTable {
 
 export interface RoutingHost {
   readonly rules: readonly Rule[];
+  /** The field of the rule whose query gives the table with this id. */
+  queryOf(id: string): string | undefined;
   /** Whether the lane may copy tables without being asked. */
   readonly copiesTables: boolean;
   readonly state: LaneState;
@@ -100,7 +103,7 @@ export class Routing implements TargetPast {
   async findStrays(table: TableName): Promise<string | undefined> {
     const { rules, outbox, target } = this.host;
     for (const { rule, field } of publishedRules(rules)) {
-      if (keepsRemovedRows(rule) || !Selection.ofRule(rule, field).has(table)) continue;
+      if (rule.query || keepsRemovedRows(rule) || !Selection.ofRule(rule, field).has(table)) continue;
       const place = await outbox.task(async () => target.findStrays?.(table, { rule, field }));
       if (place) return place;
     }
@@ -127,7 +130,7 @@ export class Routing implements TargetPast {
     const changed = [...this.tables].filter(([, table]) => !table.routes).map(([id]) => id);
     const revisions = [...this.tables].flatMap(([id, table]) => this.revise(table, state.tables.get(id)));
     const bindings = await outbox.task(() => target.bind(revisions));
-    const added = destinations.regroup(bindings);
+    const added = destinations.regroup(bindings, (id) => this.tables.get(id)?.routes!.length === 0);
     const bindingOf = new Map(bindings.map((binding) => [binding.route, binding]));
     for (const table of this.tables.values()) {
       table.outlets = table.routes!.map((route) => {
@@ -170,6 +173,33 @@ export class Routing implements TargetPast {
     return ids.flatMap((id) => this.tables.get(id)!.outlets.map(({ group }) => group));
   }
 
+  /** A fresh copy, even of what was built anew before. */
+  renew(id: string): void {
+    this.recopied.clear();
+    this.recopyAll(id);
+  }
+
+  /** Whether the table's copy, or the sweep after it, is still to finish. */
+  isRenewing(id: string): boolean {
+    const isMarking = this.tables.get(id)?.outlets.some(({ group }) => group.current.marking);
+    return !!isMarking || this.host.state.copies.get(id) !== undefined;
+  }
+
+  /** Whether a fresh copy of a query's result can be made, and would remove what it no longer has. */
+  canRenew(id: string): boolean {
+    const isRead = ({ route }: Binding): boolean => this.host.discoversTables || !!route.source.query;
+    return this.tables
+      .get(id)!
+      .outlets.every(({ group }) => isRenewable(group) && group.bindings.every(isRead));
+  }
+
+  /** Throws if a query's root lost rows, and the target would go on holding them. */
+  refuseLostRows(id: string, cause: keyof typeof CAUSES): void {
+    const { schema, outlets } = this.tables.get(id)!;
+    const losing = outlets.find(({ binding }) => binding.holdsRows && !keepsRemovedRows(binding.route.rule));
+    if (losing && !this.canRenew(id)) throw unfollowable(schema, losing.binding.route, cause);
+  }
+
   private note({ kind, table }: TableEvent, isFirst: boolean): void {
     const { tables, copies } = this.host.state;
     const id = tableId(table);
@@ -186,7 +216,8 @@ export class Routing implements TargetPast {
     const { tables, copies } = this.host.state;
     const selection = Selection.ofRules(this.host.rules);
     for (const [id, { bound }] of tables.all) {
-      if (!this.tables.has(id) && !(bound && selection.has(bound))) tables.delete(id);
+      const isSelected = bound?.query ? this.host.queryOf(id) : bound && selection.has(bound);
+      if (!this.tables.has(id) && !isSelected) tables.delete(id);
     }
     for (const id of copies.all.keys()) if (!this.tables.has(id)) copies.delete(id);
   }
@@ -218,9 +249,11 @@ export class Routing implements TargetPast {
   private compile(table: LiveTable, boundRules: readonly string[]): Route[] {
     return publishedRules(this.host.rules).flatMap(({ rule, field }) => {
       try {
-        return Selection.ofRule(rule, field).has(table.schema)
-          ? [compileRoute(rule, field, table.schema)]
-          : [];
+        const isOwn =
+          rule.query || table.schema.query
+            ? this.host.queryOf(tableId(table.schema)) === field
+            : Selection.ofRule(rule, field).has(table.schema);
+        return isOwn ? [compileRoute(rule, field, table.schema)] : [];
       } catch (error) {
         const mayWait = this.isBehind && this.host.copiesTables && !boundRules.includes(digest(rule));
         // No copy makes up for the changes that an audit would miss.
@@ -246,7 +279,9 @@ export class Routing implements TargetPast {
     if (pending === "copy-start" || pending === "copy-end") this.followCopy(table, pending);
 
     if (copiesTables && !bound) {
-      if (pending !== "created") this.copy(id);
+      // A query may take the place of a plain rule, whose leftovers must go.
+      if (table.schema.query && table.outlets.some(({ binding }) => !binding.empty)) this.recopyAll(id);
+      else if (pending !== "created") this.copy(id);
     } else if (
       copiesTables &&
       (pending === "found" || pending === "replaced" || rules?.join() !== record.rules.join())
@@ -314,35 +349,6 @@ export class Routing implements TargetPast {
   private copy(id: string): void {
     const { outlets } = this.tables.get(id)!;
     if (outlets.some(({ binding }) => binding.holdsRows)) this.host.state.copies.set(id, { rowsCopied: 0 });
-  }
-}
-
-function applyRoute(change: Change, outlet: Outlet, host: RoutingHost): void {
-  const { binding, group } = outlet;
-  const { open } = host.outbox;
-  if (change.kind === "copy" && !binding.holdsRows) return;
-  const { route } = binding;
-  try {
-    if (!route.acts(change)) return;
-    const before = change.before && heldBefore(route, change.before);
-    const after = change.after && route.holds(change.after) ? change.after : undefined;
-    if (!before && !after) return;
-    if (route.recorder) return addRecord(change, outlet, host);
-    open.writes.push({ binding, destination: group.current, change, before, after });
-    open.bytes += binding.addedBytes ?? 0;
-  } catch (error) {
-    if (!hasCode(error, "bad-row")) throw error;
-    open.rejections.push({ write: { binding, change }, message: error.message, remedy: error.remedy });
-  }
-}
-
-/** An old row that `where` fails on was parked, and must not hold up the change that mends it. */
-function heldBefore(route: Route, row: Row): Row | undefined {
-  try {
-    return route.holds(row) ? row : undefined;
-  } catch (error) {
-    if (hasCode(error, "bad-row")) return row;
-    throw error;
   }
 }
 

@@ -20,6 +20,8 @@ export interface Source<Mark = unknown> {
   end(): Promise<Mark>;
   /** Resolves once the consumer of `read` has finished with every batch up to the mark, and has seen every table. */
   reach(mark: Mark): Promise<void>;
+  /** Resolves once a SELECT sees every change that `read` has given. It may need `read` to be consumed further. */
+  awaitVisible?(): Promise<void>;
   /** A position, for people. */
   describe(position: string): string;
   /** The target has committed this position. It must not wait, nor throw. */

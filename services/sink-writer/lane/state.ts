@@ -83,6 +83,8 @@ export class LaneState {
   readonly served: Records<string>;
   /** By the id of the table that audit records name. */
   readonly clocks: Records<TrailClock>;
+  /** What each join has yet to refresh, as one text in several pieces. */
+  readonly stale: Records<string>;
   /** The source's own parts, as the checkpoint held them. */
   readonly sourceParts = new Map<string, string>();
 
@@ -94,6 +96,7 @@ export class LaneState {
     this.copies = new Records("copy/", parts, stage);
     this.destinations = new Records(DESTINATION_PREFIX, parts, stage);
     this.clocks = new Records("clock/", parts, stage);
+    this.stale = new Records("stale/", parts, stage);
     this.served = new Records("served/", parts, stage);
     for (const [part, text] of parts) {
       if (part.startsWith(SOURCE_PREFIX)) this.sourceParts.set(part.slice(SOURCE_PREFIX.length), text);

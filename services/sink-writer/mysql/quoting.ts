@@ -21,6 +21,11 @@ export function quoteText(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;
 }
 
+/** For a session that has left NO_BACKSLASH_ESCAPES, to run a user's own SQL as it was written. */
+export function quoteEscapedText(text: string): string {
+  return quoteText(text.replaceAll("\\", "\\\\"));
+}
+
 /** Appends values as SQL literals, under NO_BACKSLASH_ESCAPES. */
 export class LiteralWriter implements ValueSink {
   constructor(public out: ByteWriter) {}

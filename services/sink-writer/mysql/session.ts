@@ -25,6 +25,13 @@ export interface RawRow {
   readonly end: number;
 }
 
+/** What a stream fills in beside its rows. */
+export interface StreamNotes {
+  /** The packet that describes each column. */
+  readonly definitions: Buffer[];
+  warnings: number;
+}
+
 export interface ServerFacts {
   readonly flavor: "mysql" | "mariadb";
   /** As in version comments: 80402 for 8.4.2. */
@@ -108,10 +115,10 @@ export class Session {
   }
 
   /** Streams one SELECT's rows in the groups that they arrive in. Leaving early closes the session. */
-  async *stream(sql: Buffer): AsyncGenerator<RawRow[]> {
+  async *stream(sql: Buffer, notes?: StreamNotes): AsyncGenerator<RawRow[]> {
     const { packets } = this;
     packets.send([COM_QUERY, sql]);
-    await this.readColumnNames((await this.read()).packed());
+    await this.readColumnNames((await this.read()).packed(), notes);
     let finished = false;
     try {
       while (!finished) {
@@ -121,6 +128,7 @@ export class Session {
           if (this.atEnd()) finished = true;
           else rows.push({ bytes: packets.bytes, start: packets.start, end: packets.end });
         }
+        if (finished && notes) notes.warnings = packets.bytes.readUInt16LE(packets.start + 1);
         if (rows.length > 0) yield rows;
         else if (!finished) await packets.arrival(this.timeoutMs);
       }
@@ -151,10 +159,11 @@ export class Session {
     return new ByteReader(packets.bytes, packets.start, packets.end);
   }
 
-  private async readColumnNames(count: number): Promise<string[]> {
+  private async readColumnNames(count: number, notes?: StreamNotes): Promise<string[]> {
     const names: string[] = [];
     while (names.length < count) {
       const definition = await this.read();
+      notes?.definitions.push(definition.bytes.subarray(definition.at, definition.end));
       // The catalog, the database, the table and its original name come first.
       for (let field = 0; field < 4; field++) definition.skip(definition.packed());
       names.push(definition.text(definition.packed()));

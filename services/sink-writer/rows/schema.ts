@@ -85,6 +85,8 @@ export interface TableName {
 }
 
 export interface TableSchema extends TableName {
+  /** Set for the result of a query on this root table. It counts the pipeline's queries on that root, from 1. */
+  readonly query?: number;
   readonly columns: readonly Column[];
   readonly indexes: readonly Index[];
   /** What a new text column gets when it names no character set. */
@@ -101,8 +103,9 @@ export function displayName(table: TableName): string {
 }
 
 /** For maps and checkpoints: unlike `displayName`, no two tables share one. */
-export function tableId(table: TableName): string {
-  return `${table.database.replace(/[\\.]/g, "\\$&")}.${table.name}`;
+export function tableId(table: TableName & Pick<TableSchema, "query">): string {
+  const prefix = table.query ? `\\query${table.query}/` : "";
+  return `${prefix}${table.database.replace(/[\\.]/g, "\\$&")}.${table.name}`;
 }
 
 /** Column names ignore case. Gives -1 for none. */

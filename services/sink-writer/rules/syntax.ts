@@ -4,6 +4,7 @@ import { pluginFormatFault } from "../../../lib/plugin-formats.js";
 import { checkSyntax } from "./expressions/compile.js";
 import { findZone } from "./expressions/functions/zones.js";
 import { checkTemplateSyntax } from "./expressions/template.js";
+import { checkQueryOptions } from "./query-syntax.js";
 import { Selection } from "./selection.js";
 import { requireTransform } from "./transform.js";
 
@@ -12,6 +13,7 @@ const MAX_PARTITIONS = 1024;
 /** What can be checked with no table at hand. Throws `invalid-input` with the field at fault. */
 export function checkRuleSyntax(rule: Rule, field: string): void {
   Selection.ofRule(rule, field);
+  checkQueryOptions(rule, field);
   const { where, when, columns, table, redis } = rule;
   const expressions = {
     where,

@@ -23,7 +23,12 @@ export function laneSpec(pipeline: Pipeline, endpointOf: (end: End) => Endpoint)
 }
 
 export function unsealLaneSpec(connected: ConnectedPipeline, { secretKey, allowsFile }: Access): LaneSpec {
-  return laneSpec(connected.pipeline, (end) => {
+  const queried = (connected.queried ?? []).map((sealed) => {
+    const id = idOf(sealed.connection?.name ?? "");
+    const field = `rules[${connected.pipeline.rules.findIndex(({ connection }) => connection === id)}].connection`;
+    return [id, atField(field, () => secretKey.endpointOf(sealed))] as const;
+  });
+  const spec = laneSpec(connected.pipeline, (end) => {
     const field = `${end}.connection`;
     const sealed = connected[end];
     if (!sealed?.connection) throw invalidField(field, "there is no such connection");
@@ -37,4 +42,5 @@ export function unsealLaneSpec(connected: ConnectedPipeline, { secretKey, allows
     }
     return endpoint;
   });
+  return { ...spec, queried: new Map(queried) };
 }

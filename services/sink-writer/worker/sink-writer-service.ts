@@ -8,10 +8,10 @@ import { unsealLaneSpec, type Access } from "./lane-spec.js";
 
 export function sinkWriterService(access: Access, connectors: Connectors): SinkWriterServiceImplementation {
   return {
-    async checkPipeline({ pipeline, source, target }) {
+    async checkPipeline({ pipeline, ...connections }) {
       if (!pipeline) throw invalidField("pipeline", "it is required");
       return {
-        findings: await findingsOf(() => unsealLaneSpec({ pipeline, source, target }, access), connectors),
+        findings: await findingsOf(() => unsealLaneSpec({ pipeline, ...connections }, access), connectors),
       };
     },
     readHistory({ pipeline, source, target, ...request }, { signal }) {

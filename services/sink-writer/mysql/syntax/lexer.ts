@@ -62,6 +62,11 @@ export class Lexer {
     private readonly dialect: Dialect,
   ) {}
 
+  /** Where the last token ended. */
+  get position(): number {
+    return this.at;
+  }
+
   next(): Token {
     if (!this.skipBlanks()) return this.token("broken", this.sql.length);
     const { sql, at, dialect } = this;

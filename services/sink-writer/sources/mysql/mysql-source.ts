@@ -60,10 +60,12 @@ class MysqlSource implements Source<LogMark> {
   async inspect(): Promise<{ findings: Finding[]; tables: readonly TableSchema[] }> {
     const { sessions, settings } = this.server;
     const findings = await unmetRequirements(sessions, settings, this.selection);
+    // A query follows cascades by itself.
+    const copied = Selection.ofRules(this.spec.pipeline.rules.filter(({ query }) => !query));
     return sessions.briefly(async (session) => {
       const { databases, tables } = await readCatalog(session, this.selection);
       const names = databases.map(({ name }) => name);
-      findings.push(...(await cascadeWarnings(session, names, this.selection)));
+      findings.push(...(await cascadeWarnings(session, names, copied)));
       return { findings, tables };
     });
   }
@@ -124,7 +126,7 @@ class MysqlSource implements Source<LogMark> {
     return this.consumed !== undefined && isAtOrAfter(this.consumed.mark, mark);
   }
 
-  private async awaitVisible(): Promise<void> {
+  async awaitVisible(): Promise<void> {
     await this.progress.until(() => this.consumed !== undefined);
     const decoder = this.decoder!;
     // Rows of a transaction that is handed on in pieces are visible only once all of it is.

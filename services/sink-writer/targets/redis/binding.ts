@@ -20,7 +20,8 @@ export function bindingOf(
 ): Omit<RedisBinding, "empty"> {
   const holdsRows = layout.kind !== Kind.counter && !layout.invalidates;
   const sweepable = holdsRows && route.takesAllChanges;
-  const table = tableId(route.source);
+  // A query shares its root's ledger, since it may take over the keys of a plain rule.
+  const table = tableId({ ...route.source, query: undefined });
   return {
     route,
     layout,

@@ -65,7 +65,9 @@ export class Compaction {
   add(write: Write<RedisBinding>): void {
     const { binding, before, after } = write;
     if (binding.layout.kind === Kind.counter) return this.addImage(write, after ?? before!, true);
-    if (before) this.addImage(write, before, false);
+    // A query's old values are unknown, so a NULL that leaves the row with no entry must remove one.
+    const old = before ?? (binding.route.source.query && write.change.kind !== "copy" ? after : undefined);
+    if (old) this.addImage(write, old, false);
     if (after) this.addImage(write, after, true);
   }
 
@@ -87,7 +89,7 @@ export class Compaction {
     const { layout, table } = write.binding;
     let entry: Entry | undefined;
     try {
-      entry = layout.entryOf(row);
+      entry = !isAfter && write.binding.route.source.query ? layout.placeOf(row) : layout.entryOf(row);
       if (!entry) return;
       const { kind, key, part } = entry;
       if (kind === Kind.counter) return this.count(write, row, key);
@@ -104,7 +106,7 @@ export class Compaction {
         generation,
         layout,
         row,
-        isNew: !write.before,
+        isNew: !write.before && (!write.binding.route.source.query || write.change.kind === "copy"),
         isRecopied: write.change.kind === "copy" && write.destination.marking,
       });
     } catch (error) {

@@ -71,12 +71,18 @@ export class Layout {
 
   /** Gives none if a value that the entry needs is NULL. */
   entryOf(row: Row): Entry | undefined {
+    const entry = this.placeOf(row);
+    scratch.length = 0;
+    if (!entry || (this.value && !this.value.render(row, scratch))) return undefined;
+    return this.score?.evaluate(row) === null ? undefined : entry;
+  }
+
+  /** Where the row's entry lies, if it has one. */
+  placeOf(row: Row): Entry | undefined {
     const key = rendered(this.key, row);
     if (key === undefined) return undefined;
     const part = this.part && rendered(this.part, row);
     if (this.part && part === undefined) return undefined;
-    if (this.value && !this.value.render(row, scratch)) return undefined;
-    if (this.score?.evaluate(row) === null) return undefined;
     if (key.startsWith(OWN_KEY_PREFIX)) {
       throw new RowbridgeError("bad-row", `its key is ${showKey(key)}, and ${OWN_KEYS_RESERVED}`, {
         remedy: "Start the rule's key with some text of its own.",

@@ -52,7 +52,13 @@ export class ChunkReader implements TableReader<LogMark> {
     const limit = this.sizing?.table === tableId(table) ? this.sizing.rows : this.host.maxRows;
     // Bare names would sort by the select list's expressions, and not by the index.
     const names = key.map(({ name }) => `t.${quoteName(name)}`);
-    const range = last?.columns === columns ? `WHERE ${after(names, key, last.values)}` : "";
+    const range =
+      last?.columns === columns
+        ? `WHERE ${afterKey(
+            names,
+            key.map((column, part) => cursorLiteral(last.values[part]!, column)),
+          )}`
+        : "";
     const sql = `SELECT ${reader.selectList} FROM ${quoteTable(table)} t ${range} ORDER BY ${names.join()} LIMIT ${limit}`;
 
     const rows: Row[] = [];
@@ -93,8 +99,7 @@ function sizeOf(rows: readonly RawRow[]): number {
 }
 
 /** Spelled out, because servers don't use an index for `(a, b) > (1, 2)`. */
-function after(names: readonly string[], key: readonly Column[], values: readonly string[]): string {
-  const literals = key.map((column, part) => cursorLiteral(values[part]!, column));
+export function afterKey(names: readonly string[], literals: readonly string[]): string {
   const choices = names.map((_, last) =>
     names
       .slice(0, last + 1)
@@ -105,7 +110,7 @@ function after(names: readonly string[], key: readonly Column[], values: readonl
 }
 
 /** ENUM and SET sort by their numbers, but compare with text as text. */
-function cursorText(value: Value, { type }: Column): string {
+export function cursorText(value: Value, { type }: Column): string {
   if (type.kind === "enum") return String(type.labels.indexOf(value as string) + 1);
   if (type.kind === "set") {
     const members = (value as string).split(",");

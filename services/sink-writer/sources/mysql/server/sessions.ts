@@ -31,7 +31,11 @@ export class Sessions {
 
   /** Runs a short query on the shared connection. */
   select(sql: string): Promise<TextRecord[]> {
-    return this.inTurn(() => this.control.select(sql));
+    return this.shared((session) => session.select(sql));
+  }
+
+  shared<T>(use: (session: Session) => Promise<T>): Promise<T> {
+    return this.inTurn(() => use(this.control));
   }
 
   /** A connection of its own, for a long read. */

@@ -1,0 +1,27 @@
+import { displayName, tableId } from "../rows/schema.js";
+import type { Plan } from "./plan.js";
+
+/** What makes a single change cost a read of a whole table. */
+export function costWarnings({
+  triggers,
+  tables,
+  root,
+}: Pick<Plan, "triggers" | "tables" | "root">): string[] {
+  const warnings = triggers.flatMap(({ table, action, cascade, onDelete }) => {
+    if (typeof action === "string") {
+      // Keys seldom change.
+      if (!cascade || !onDelete || action === "keys") return [];
+      return `the log leaves out what the foreign key ${cascade} does, so a delete from ${displayName(table)} refreshes every row`;
+    }
+    if ("pieces" in action) return [];
+    // A lookup goes from the seed towards the root, so it enters each table by the columns that others point at.
+    const entries = [...action.seeded, ...action.equalities.map(([, parent]) => parent)];
+    return [root, ...action.tables].flatMap((name, place) => {
+      const columns = entries.flatMap(([at, column]) => (at === place ? column : []));
+      const { indexes } = tables.get(tableId(name))!;
+      if (indexes.some(({ parts }) => columns.includes(parts[0]?.name ?? ""))) return [];
+      return `no index of ${displayName(name)} starts with "${columns[0]}", so a change to ${displayName(table)} scans it`;
+    });
+  });
+  return [...new Set(warnings)];
+}

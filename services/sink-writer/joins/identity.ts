@@ -1,0 +1,44 @@
+import { atField, invalidField } from "../../../lib/errors.js";
+import { displayName, findColumn, identityColumns } from "../rows/schema.js";
+import { compileTemplate } from "../rules/expressions/template.js";
+import type { Route } from "../rules/route.js";
+
+/**
+ * The places of the result's columns by which the target knows a row, the root's key first. A row is
+ * removed by their old values, and only the root's own log has those.
+ */
+export function identityOf(route: Route, rootColumns: ReadonlyMap<string, string>): number[] {
+  const { rule, field, source, scope } = route;
+  const { aliases = [] } = scope;
+  const templates = {
+    "redis.key": rule.redis?.key,
+    "redis.field": rule.redis?.field,
+    "redis.member": rule.redis?.member,
+    "index.name": rule.index?.name,
+    "index.id": rule.index?.id,
+    "index.routing": rule.index?.routing,
+    "index.relation.parent_id": rule.index?.relation?.parentId,
+  };
+  const reads = Object.entries(templates).map(([name, text]): [string, readonly number[]] => [
+    name,
+    text ? atField(`${field}.${name}`, () => compileTemplate(text, scope).reads) : [],
+  ]);
+  for (const { name, origin } of route.key.map((place) => route.columns[place]!)) {
+    const inputs = aliases[findColumn(aliases, name)]?.expression.reads ?? [];
+    reads.push(["key", origin === undefined ? inputs : [origin]]);
+  }
+  const keyless = route.key.length === 0 && !rule.redis?.key && !rule.index?.id;
+  if (keyless)
+    throw invalidField(`${field}.columns`, 'keep the root\'s key among them, or name another in "key"');
+  for (const [name, places] of reads) {
+    const foreign = places
+      .map((place) => source.columns[place]!.name)
+      .find((one) => !rootColumns.has(one.toLowerCase()));
+    if (foreign === undefined) continue;
+    throw invalidField(
+      `${field}.${name}`,
+      `"${foreign}" is not a plain column of ${displayName(source)}, so the log lacks the old value by which a row would be removed; use the root's own columns here`,
+    );
+  }
+  return [...new Set([...identityColumns(source), ...reads.flatMap(([, places]) => places)])];
+}

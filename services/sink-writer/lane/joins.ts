@@ -1,0 +1,39 @@
+import type { Finding } from "../../../lib/errors.js";
+import type { TableName, TableSchema } from "../rows/schema.js";
+import type { Route } from "../rules/route.js";
+import type { LaneSpec } from "./connector.js";
+import type { CopierHost } from "./copier.js";
+import type { KnownColumns, SourceBatch, TableEvent } from "./source.js";
+
+/** A pipeline's rules that have a `query`, worked out against the database that they read. */
+export interface JoinPlans {
+  /** For opening the source. In place of those rules, it has some that select the tables which matter to them. */
+  readonly sourceSpec: LaneSpec;
+  readonly routes: readonly Route[];
+  readonly warnings: readonly Finding[];
+  /** One of those tables, as it is now. */
+  tableOf(name: TableName): TableSchema | undefined;
+  knownColumns(name: TableName): KnownColumns | undefined;
+  /** Throws if the source is a server, and a query would go to another. */
+  holdTo(serverIdentity: string): void;
+  start(host: CopierHost): Joins;
+}
+
+/** To the rest of the lane, a query's result is one more table, whose changes and copy come from here. */
+export interface Joins {
+  /** The field of each result's rule, by the result's table id. */
+  readonly fields: ReadonlyMap<string, string>;
+  /** Every change that the source logged before this time is refreshed. Absent if none waits. */
+  readonly completeUntil: number | undefined;
+  /** Marks what the batch makes stale. Call it before the position passes the batch. */
+  note(batch: SourceBatch): void;
+  /** The same for table events. Gives the events of the results. */
+  follow(events: readonly TableEvent[], isFirst: boolean): Promise<TableEvent[]>;
+  /** Resolves when the stream may go on. */
+  room(): Promise<void>;
+  /** Stages what is still stale, for the batch that is being sealed. */
+  save(): void;
+  /** Gives a test of whether all that is stale now has been handed to the outbox. */
+  drained(): () => boolean;
+  run(): Promise<never>;
+}
