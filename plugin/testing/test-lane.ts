@@ -59,6 +59,7 @@ export class TestLane {
   bindings: Binding[] = [];
   generation = 1;
   marking = false;
+  rebuilds = false;
   /** What the target has rejected. Unless `parks` is set, a rejection also fails the commit. */
   readonly rejected: Rejection[] = [];
   parks = false;
@@ -129,6 +130,6 @@ export class TestLane {
   }
 
   private destination(binding: Binding) {
-    return { name: binding.destination, generation: this.generation, marking: this.marking };
+    return { name: binding.destination, generation: this.generation, marking: this.marking, rebuilds: this.rebuilds };
   }
 }

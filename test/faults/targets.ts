@@ -4,6 +4,7 @@ import { startMysql } from "../../tools/servers/mysql.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { startRedisCluster } from "../../tools/servers/redis-topologies.js";
 import { startRedis } from "../../tools/servers/redis.js";
+import { startSearch } from "../../tools/servers/search.js";
 import { eventually } from "../support/scene.js";
 import { queryOn } from "../support/tables.js";
 
@@ -71,6 +72,21 @@ export const TARGETS: readonly (() => Promise<FaultTarget>)[] = [
       url: `redis+cluster://${ports.map((port) => `127.0.0.1:${port}`).join()}`,
       proxies,
       close: () => Promise.all(proxies.map((proxy) => proxy.close())).then(() => cluster.close()),
+    };
+  },
+
+  async () => {
+    const server = await startSearch();
+    const proxy = await FaultProxy.start(server.url);
+    return {
+      id: "search",
+      url: proxy.url,
+      proxies: [proxy],
+      rules: [{ from: `${DATABASE}.t` }],
+      // By then it has the epoch, and is about to replace its predecessor's alias.
+      claimText: '"is_hidden":true',
+      rows: async () => (await server.hits("t")).map((hit) => hit._source).sort((a, b) => Number(a.id) - Number(b.id)),
+      close: () => proxy.close().then(() => server.close()),
     };
   },
 ];

@@ -1,6 +1,13 @@
 import { describeTargetContract } from "./contract.js";
+import { describeDocuments, describeSharedDocuments } from "./search-documents.js";
+import { describeFaults } from "./search-faults.js";
+import { describePipelines } from "./search-pipelines.js";
 import { SearchSetup } from "./search-setup.js";
 
 const search = new SearchSetup();
 
 describeTargetContract("OpenSearch", search.adapter);
+describeDocuments(search);
+describeSharedDocuments(search);
+describeFaults(search);
+describePipelines(search);

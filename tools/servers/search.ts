@@ -45,11 +45,15 @@ export class SearchServer {
     return this.child.process.pid;
   }
 
-  /** Gives the reply's JSON, and throws on any status but success. */
-  async call<Reply = unknown>(method: string, path: string, body?: object): Promise<Reply> {
+  get headers(): Headers {
     const headers = new Headers({ "content-type": "application/json" });
     if (this.password) headers.set("authorization", `Basic ${btoa(`admin:${this.password}`)}`);
-    const request = { method, headers, body: body && JSON.stringify(body) };
+    return headers;
+  }
+
+  /** Gives the reply's JSON, and throws on any status but success. */
+  async call<Reply = unknown>(method: string, path: string, body?: object): Promise<Reply> {
+    const request = { method, headers: this.headers, body: body && JSON.stringify(body) };
     const reply = await fetch(`http://127.0.0.1:${this.port}/${path}`, request);
     if (!reply.ok) throw new Error(`${method} /${path}: ${reply.status} ${await reply.text()}`);
     return (await reply.json()) as Reply;
@@ -108,6 +112,7 @@ export async function startSearch(options: SearchOptions = {}): Promise<SearchSe
     "network.host": "127.0.0.1",
     "http.port": port,
     "transport.port": transport,
+    "path.repo": join(home, "snapshots"),
     "cluster.routing.allocation.disk.threshold_enabled": false,
     ...(product === "elasticsearch" && {
       "xpack.security.enabled": password !== undefined,

@@ -5,7 +5,9 @@ import { canPass, stampOf } from "./versions.js";
 
 /** Well below what a server takes by default, and above an ordinary batch. */
 const MOST_REQUEST_BYTES = 10 << 20;
-const CONFLICT = /version conflict, current version \[(\d+)\]/;
+/** The last such words count, since the document's id comes before them. */
+const CONFLICT = /^.*version conflict, current version \[(\d+)\]/s;
+const NO_SCRIPTS = /^(script_lang not supported|cannot execute \[inline\] scripts)/;
 /** Lanes that keep passing each other on one document pause after this many turns. */
 const QUICK_TURNS = 3;
 
@@ -103,9 +105,7 @@ export class BulkSender {
       return "passed";
     }
     if (status === 409) return "busy";
-    const lacksScripts = /script_lang not supported|cannot execute \[inline\] scripts/.test(
-      describeFault(error),
-    );
+    const lacksScripts = NO_SCRIPTS.test(error?.caused_by?.reason ?? "");
     if (status !== 400 || lacksScripts || isPassing(status, error)) throw this.cluster.refusal(status, error);
     return "refused";
   }

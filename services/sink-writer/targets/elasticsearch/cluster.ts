@@ -10,8 +10,9 @@ const TIMEOUT_MS = { quick: 15_000, slow: 90_000 };
 const PAUSES_MS = [50, 100, 200, 400, 800, 1600, 3200, 5000, 5000];
 const LONGEST_REASON = 600;
 /** These pass by themselves or with a new claim, whatever their status. */
-const PASSING =
-  /index_not_found|index_closed|cluster_block|search_context_missing|aliases_not_found|no write index|must be lowercase/;
+const PASSING_TYPES = /^(index_not_found|index_closed|cluster_block|search_context_missing|aliases_not_found)_/;
+/** Of a write to an alias that is gone, or that a restored copy of its index has too. */
+const LOST_ALIAS = /^(Invalid index name \[.*\], must be lowercase$|no write index is defined for alias)/;
 
 /** An error as the server describes it. */
 export interface Fault {
@@ -41,7 +42,7 @@ export interface Reply<Body> {
 /** The stock transport refuses OpenSearch, and asks for media types that only its own major version knows. */
 class AnyVersionTransport extends Transport {
   constructor(options: ConstructorParameters<typeof Transport>[0]) {
-    super({ ...options, productCheck: undefined, vendoredHeaders: undefined });
+    super({ ...options, productCheck: undefined, vendoredHeaders: undefined, retryOnTimeout: true });
   }
 }
 
@@ -154,8 +155,7 @@ export class Cluster {
 
 export function isPassing(status: number, fault: Fault | undefined): boolean {
   if (status >= 500 || status === 429 || status === 408) return true;
-  // A parser quotes the row, whose text may be anything.
-  return !/parsing/.test(fault?.type ?? "") && PASSING.test(`${fault?.type} ${fault?.reason}`);
+  return PASSING_TYPES.test(fault?.type ?? "") || LOST_ALIAS.test(fault?.reason ?? "");
 }
 
 export function describeFault(fault: Fault | undefined): string {
