@@ -61,12 +61,7 @@ export const intoRedis: Contender = async (bench, turn) => {
         `SELECT * FROM ${DATABASE}.orders WHERE id BETWEEN ${first} AND ${first + 9999}`,
       );
       const documents = await redis.mget(rows.map(({ id }) => key(id)));
-      const expected = rows.map((row) => ({
-        ...row,
-        id: Number(row.id),
-        customer_id: Number(row.customer_id),
-        attributes: JSON.parse(`${row.attributes}`),
-      }));
+      const expected = rows.map(documentOf);
       deepStrictEqual(
         documents.map((text) => JSON.parse(text!)),
         expected,
@@ -78,6 +73,16 @@ export const intoRedis: Contender = async (bench, turn) => {
     return measurement;
   };
 };
+
+/** A row of the backlog's table, as our documents hold it. */
+export function documentOf(row: Readonly<Record<string, unknown>>): object {
+  return {
+    ...row,
+    id: Number(row.id),
+    customer_id: Number(row.customer_id),
+    attributes: JSON.parse(row.attributes as string),
+  };
+}
 
 export interface PipelineParts {
   readonly name: string;

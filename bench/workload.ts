@@ -1,3 +1,4 @@
+import { crc32 } from "node:zlib";
 import type { Query } from "../test/support/tables.js";
 
 export const DATABASE = "bench";
@@ -19,6 +20,8 @@ export interface Backlog {
   /** The rows of the first and the last change, which nothing else touches. */
   readonly firstId: number;
   readonly lastId: number;
+  /** The row of each change, in order. */
+  touches(): Iterable<{ readonly id: number; readonly deletes?: true }>;
 }
 
 /**
@@ -47,5 +50,15 @@ export async function writeBacklog(source: Query, changes: number): Promise<Back
     END`);
   await source("SET sql_log_bin = 1; CALL fill()");
   await source(insert(`${6 * rounds}`));
-  return { changes: 10 * rounds + 1, firstId: 0, lastId: 6 * rounds };
+  return { changes: 10 * rounds + 1, firstId: 0, lastId: 6 * rounds, touches: () => touches(rounds) };
+}
+
+/** Follows the procedure in `writeBacklog`. */
+function* touches(rounds: number): ReturnType<Backlog["touches"]> {
+  for (let round = 0; round < rounds; round++) {
+    for (let step = 0; step < 6; step++) yield { id: 6 * round + step };
+    for (const step of [2, 3, 4]) yield { id: 6 * (crc32(`${round + step}`) % (round + 1)) + step };
+    yield { id: 6 * Math.floor(round / 2) + (round % 2 ? 5 : 1), deletes: true };
+  }
+  yield { id: 6 * rounds };
 }

@@ -130,6 +130,11 @@ export class TestLane {
   }
 
   private destination(binding: Binding) {
-    return { name: binding.destination, generation: this.generation, marking: this.marking, rebuilds: this.rebuilds };
+    return {
+      name: binding.destination,
+      generation: this.generation,
+      marking: this.marking,
+      rebuilds: this.rebuilds,
+    };
   }
 }

@@ -85,7 +85,8 @@ export const TARGETS: readonly (() => Promise<FaultTarget>)[] = [
       rules: [{ from: `${DATABASE}.t` }],
       // By then it has the epoch, and is about to replace its predecessor's alias.
       claimText: '"is_hidden":true',
-      rows: async () => (await server.hits("t")).map((hit) => hit._source).sort((a, b) => Number(a.id) - Number(b.id)),
+      rows: async () =>
+        (await server.hits("t")).map((hit) => hit._source).sort((a, b) => Number(a.id) - Number(b.id)),
       close: () => proxy.close().then(() => server.close()),
     };
   },

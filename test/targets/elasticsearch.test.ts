@@ -12,7 +12,9 @@ describeDocuments(search);
 
 test("an API key with the manual's privileges can write, sweep and rebuild, and a refusal never quotes a secret", async () => {
   const table = new TestTable();
-  const indices = [{ names: [`${table.name}*`, "rowbridge-checkpoints"], privileges: ["read", "write", "manage"] }];
+  const indices = [
+    { names: [`${table.name}*`, "rowbridge-checkpoints"], privileges: ["read", "write", "manage"] },
+  ];
   const request = { name: "lane", role_descriptors: { lane: { indices } } };
   const { encoded } = await search.server.call<{ encoded: string }>("POST", "_security/api_key", request);
   const urlWith = (login: string) => ({ url: `elasticsearch://${login}@127.0.0.1:${search.server.port}` });
@@ -27,14 +29,25 @@ test("an API key with the manual's privileges can write, sweep and rebuild, and 
   await lane.sweep();
   expect(await search.server.hits(table.name)).toMatchObject([{ _index: `${table.name}-3`, _id: "2" }]);
 
-  const refused = (opening: Promise<unknown>) => opening.then(() => undefined, (error) => error);
+  const refused = (opening: Promise<unknown>) =>
+    opening.then(
+      () => undefined,
+      (error) => error,
+    );
   const errors = [
     await refused(search.start([[new TestTable(), {}]], urlWith(`:${encoded}`))),
     await refused(search.open(urlWith("admin:Planted7Secret"))),
     await refused(search.open(urlWith(`:${btoa("id:Planted7Secret")}`))),
   ];
-  expect(errors).toMatchObject([/Grant/, /password/, /API key/].map((remedy) => ({ code: "misconfigured", remedy: expect.stringMatching(remedy), cause: undefined })));
-  for (const secret of [encoded, "Planted7Secret", btoa("id:Planted7Secret")]) expect(errors.join()).not.toContain(secret);
+  expect(errors).toMatchObject(
+    [/Grant/, /password/, /API key/].map((remedy) => ({
+      code: "misconfigured",
+      remedy: expect.stringMatching(remedy),
+      cause: undefined,
+    })),
+  );
+  for (const secret of [encoded, "Planted7Secret", btoa("id:Planted7Secret")])
+    expect(errors.join()).not.toContain(secret);
 });
 
 test("a server without scripts stops a patch, and has no row parked for it", async () => {

@@ -26,7 +26,12 @@ export function describeFaults(search: SearchSetup): void {
       const lane = await search.start([[table, {}]], relay);
       let refusals = 2;
       relay.intercept = busyFor((item) => item.includes('"_id":"2"') && refusals-- > 0);
-      const changes = [table.insert([1, 1, "1"]), table.insert([2, 2, "2"]), table.insert([3, 3, "x"]), table.delete([4, 4, "4"])];
+      const changes = [
+        table.insert([1, 1, "1"]),
+        table.insert([2, 2, "2"]),
+        table.insert([3, 3, "x"]),
+        table.delete([4, 4, "4"]),
+      ];
       await expect(lane.commit(changes)).rejects.toThrow(/refuses it: failed to parse field \[note\]/);
       expect(refusals).toBe(-1);
       expect((await search.checkpoint()).head.position).toBe("");
@@ -57,9 +62,13 @@ export function describeFaults(search: SearchSetup): void {
         return status && Promise.resolve({ status, body: "" });
       };
       lane.parks = true;
-      await lane.commit(Array.from({ length: 20 }, (_, id) => table.insert([id, id, "x".repeat(id === 7 ? 1000 : 1)])));
+      await lane.commit(
+        Array.from({ length: 20 }, (_, id) => table.insert([id, id, "x".repeat(id === 7 ? 1000 : 1)])),
+      );
       expect(Object.keys(await notes(table.name))).toHaveLength(19);
-      expect(lane.rejected).toMatchObject([{ message: expect.stringContaining("more than the server takes") }]);
+      expect(lane.rejected).toMatchObject([
+        { message: expect.stringContaining("more than the server takes") },
+      ]);
     });
 
     test.each([
@@ -79,7 +88,11 @@ export function describeFaults(search: SearchSetup): void {
       const late = old.commit(stale).catch((error) => error);
       await vi.waitFor(() => expect(deliver).toBeDefined(), 30_000);
       const lane = await search.start([[table, { index }]]);
-      await lane.commit([...stale, table.update([1, 1, "stale"], [1, 1, "fresh"]), table.delete([2, 2, "stale"])]);
+      await lane.commit([
+        ...stale,
+        table.update([1, 1, "stale"], [1, 1, "fresh"]),
+        table.delete([2, 2, "stale"]),
+      ]);
 
       answer!(await deliver!((body) => body));
       expect(await late).toMatchObject({ code: expect.stringMatching(/unavailable|fenced/) });
@@ -95,7 +108,9 @@ export function describeFaults(search: SearchSetup): void {
       const lane = await search.start([[table, {}]]);
       await lane.commit([table.insert([1, 1, "a"])], "kept");
       await search.server.call("DELETE", table.name);
-      await expect(lane.commit([table.insert([2, 2, "b"]), table.delete([1, 1, "a"])])).rejects.toMatchObject(UNAVAILABLE);
+      await expect(lane.commit([table.insert([2, 2, "b"]), table.delete([1, 1, "a"])])).rejects.toMatchObject(
+        UNAVAILABLE,
+      );
       expect(await search.server.call("GET", `${table.name}*`)).toEqual({});
       await search.start([[table, {}]]);
       const next = await search.start([[table, {}]]);
@@ -111,10 +126,16 @@ export function describeFaults(search: SearchSetup): void {
       await lane.commit([table.insert([1, 1, "a"])], "one", { part: "one" });
       await server.call("PUT", "_snapshot/backups", { type: "fs", settings: { location: "backups" } });
       const snapshot = `_snapshot/backups/${table.name}`;
-      await server.call("PUT", `${snapshot}?wait_for_completion=true`, { indices: table.name, include_global_state: false });
+      await server.call("PUT", `${snapshot}?wait_for_completion=true`, {
+        indices: table.name,
+        include_global_state: false,
+      });
       await server.call("POST", `${table.name}/_close`);
       await server.call("POST", `${snapshot}/_restore?wait_for_completion=true`);
-      await expect(lane.target.confirm()).rejects.toMatchObject({ ...UNAVAILABLE, message: expect.stringContaining("restored") });
+      await expect(lane.target.confirm()).rejects.toMatchObject({
+        ...UNAVAILABLE,
+        message: expect.stringContaining("restored"),
+      });
       const next = await search.open({ source: "kafka://127.0.0.1:1" });
       expect(await next.start([[table, {}]])).toMatchObject({ position: "", parts: new Map() });
     });
@@ -135,10 +156,16 @@ export function describeFaults(search: SearchSetup): void {
     test("TLS checks the certificate, and a host that is down is passed over", async () => {
       const certificate = makeCertificate();
       const { url } = await relayTo(search.server, certificate);
-      await expect(search.open({ url })).rejects.toMatchObject({ code: "misconfigured", message: expect.stringContaining("TLS") });
+      await expect(search.open({ url })).rejects.toMatchObject({
+        code: "misconfigured",
+        message: expect.stringContaining("TLS"),
+      });
       const tls = { ca: readFileSync(certificate.cert, "utf8"), anyHost: false };
       const table = new TestTable();
-      const lane = await search.start([[table, {}]], { url: url.replace("//", `//127.0.0.1:${await freePort()},`), tls });
+      const lane = await search.start([[table, {}]], {
+        url: url.replace("//", `//127.0.0.1:${await freePort()},`),
+        tls,
+      });
       await lane.commit([table.insert([1, 1, "a"])]);
       expect(await notes(table.name)).toEqual({ 1: "a" });
     });
@@ -148,9 +175,12 @@ export function describeFaults(search: SearchSetup): void {
     test("readers keep a whole index through crashes on both sides of the swap, and the old one goes later", async () => {
       const [table, relay] = [new TestTable(), await relayTo(search.server)];
       const { name } = table;
-      const start = async (generation: number) => rebuilding(await search.start([[table, {}]], relay), generation);
+      const start = async (generation: number) =>
+        rebuilding(await search.start([[table, {}]], relay), generation);
       const indexes = async () => Object.keys(await search.server.call<object>("GET", `${name}*`)).sort();
-      await (await search.start([[table, {}]])).commit([table.insert([1, 1, "a"]), table.insert([2, 2, "gone"])]);
+      await (
+        await search.start([[table, {}]])
+      ).commit([table.insert([1, 1, "a"]), table.insert([2, 2, "gone"])]);
       await search.server.call("PUT", `${name}/_alias/also-${name}`);
 
       await (await start(2)).commit([table.copy([1, 1, "abandoned"])]);
@@ -159,7 +189,9 @@ export function describeFaults(search: SearchSetup): void {
         expect(await notes(name)).toEqual({ 1: "a", 2: "gone", 3: "c" });
         const lane = await start(3);
         relay.intercept = ({ body }, pass) =>
-          body.includes("remove_index") ? Promise.resolve(isSwapped && pass()).then(() => Promise.reject(new Error("cut"))) : undefined;
+          body.includes("remove_index")
+            ? Promise.resolve(isSwapped && pass()).then(() => Promise.reject(new Error("cut")))
+            : undefined;
         await expect(lane.sweep()).rejects.toMatchObject(UNAVAILABLE);
       }
       const lane = await start(3);
@@ -183,10 +215,16 @@ export function describeFaults(search: SearchSetup): void {
       const table = new TestTable();
       const { name } = table;
       await search.server.call("PUT", name);
-      const [lane, other] = [await search.start([[table, {}]]), await search.start([[table, {}]], { lane: `default/${name}` })];
+      const [lane, other] = [
+        await search.start([[table, {}]]),
+        await search.start([[table, {}]], { lane: `default/${name}` }),
+      ];
       const obstacle = () => lane.target.findRebuildObstacle!(name);
       expect(await obstacle()).toContain("made by hand");
-      await search.server.call("PUT", `_index_template/${name}`, { index_patterns: [`${name}-*`], template: { settings: { number_of_replicas: 0 } } });
+      await search.server.call("PUT", `_index_template/${name}`, {
+        index_patterns: [`${name}-*`],
+        template: { settings: { number_of_replicas: 0 } },
+      });
       expect(await obstacle()).toBeUndefined();
       await other.commit([table.insert([1, 1, "a"])]);
       expect(await obstacle()).toContain(`default/${name}`);

@@ -25,16 +25,29 @@ export function describePipelines(search: SearchSetup): void {
         ${writes.schema};
         CREATE TABLE kinds (${KINDS});
         CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1), (2, 2)`);
-      const pipeline = (rules: object[], settings = {}) => ({ source: { connection: "db", ...settings }, target: { connection: "search" }, rules });
+      const pipeline = (rules: object[], settings = {}) => ({
+        source: { connection: "db", ...settings },
+        target: { connection: "search" },
+        rules,
+      });
       rowbridge = new Rowbridge({
         connections: { db: { url: server.url }, search: { url: search.server.url } },
         pipelines: {
-          t: pipeline([{ from: `${db}.t`, index: { name: "random", id: "${id}" } }], { chunk_rows: 200 }),
+          t: pipeline([{ from: `${db}.t`, index: { name: "random", id: "${id}", alias: true } }], {
+            chunk_rows: 200,
+          }),
           kinds: pipeline([
             { from: `${db}.kinds` },
-            { from: `${db}.kinds`, columns: { id: "id", note: "note" }, audit: true, index: { name: "trail-${year(time)}" } },
+            {
+              from: `${db}.kinds`,
+              columns: { id: "id", note: "note" },
+              audit: true,
+              index: { name: "trail-${year(time)}" },
+            },
           ]),
-          items: pipeline([{ from: `${db}.items`, index: { mode: "patch", on_delete: "delete", fields: { id: "keyword" } } }]),
+          items: pipeline([
+            { from: `${db}.items`, index: { mode: "patch", on_delete: "delete", fields: { id: "keyword" } } },
+          ]),
         },
       });
       await (await rowbridge.start()).waitForCaughtUp();
@@ -49,7 +62,10 @@ export function describePipelines(search: SearchSetup): void {
       eventually(async () => {
         const rows = await source(`SELECT * FROM ${table}`);
         const hits = await search.server.hits(index);
-        const documents = hits.map(({ _id, _source }) => [_id, { ..._source, id: Number(_source.id), _rowbridge: undefined }]);
+        const documents = hits.map(({ _id, _source }) => [
+          _id,
+          { ..._source, id: Number(_source.id), _rowbridge: undefined },
+        ]);
         expect(Object.fromEntries(documents)).toEqual(Object.fromEntries(rows.map((row) => [row.id, row])));
       });
 
@@ -62,9 +78,28 @@ export function describePipelines(search: SearchSetup): void {
         const documents = await search.server.documents("kinds");
         expect(documents[1]).toMatchObject({ d: null, dt: "0000-01-01 00:00:00", note: "new" });
         expect(documents["18446744073709551615"]).toEqual({
-          ...{ id: "18446744073709551615", price: "-12345678901234567890.0123456789", f: 3.14, bits: "18446744073709551615" },
-          ...{ y: 2024, d: "0001-01-01", dt: "9999-12-31 23:59:59", dt6: "2024-12-30 10:00:00.000001", ts: "2024-12-30T10:00:00.120Z" },
-          ...{ span: "-838:00:00.50", e: "b", s: "a,b", raw: "YWJj", doc: [{ a: 1 }, 2], ip: "::1", note: "é😀" },
+          ...{
+            id: "18446744073709551615",
+            price: "-12345678901234567890.0123456789",
+            f: 3.14,
+            bits: "18446744073709551615",
+          },
+          ...{
+            y: 2024,
+            d: "0001-01-01",
+            dt: "9999-12-31 23:59:59",
+            dt6: "2024-12-30 10:00:00.000001",
+            ts: "2024-12-30T10:00:00.120Z",
+          },
+          ...{
+            span: "-838:00:00.50",
+            e: "b",
+            s: "a,b",
+            raw: "YWJj",
+            doc: [{ a: 1 }, 2],
+            ip: "::1",
+            note: "é😀",
+          },
         });
       });
       const query = { range: { dt6: { gte: "2024-12-30", lt: "2025-01-01 00:00:00" } } };
@@ -80,21 +115,18 @@ export function describePipelines(search: SearchSetup): void {
       await connection.query(`USE ${db}`);
       writes.start(queryOn(connection), 20);
       const indexes = async () => Object.keys(await search.server.call<object>("GET", "random"));
-      const found: unknown[] = [];
-      const swap = async (kills: boolean) => {
-        const [old] = await indexes();
-        expect((await rowbridge.command("snapshot", "t", "--renew")).code).toBe(0);
-        if (kills) await rowbridge.restart();
-        await eventually(async () => {
-          if (kills) found.push(await search.server.call("GET", "random/_count?q=mail:untouched").catch((error) => error));
-          expect(await indexes()).not.toEqual([old]);
-        }, 60_000);
-      };
-      await swap(false);
-      await swap(true);
+      const found = new Set<unknown>();
+      const count = () => search.server.call<{ count: number }>("GET", "random/_count?q=mail:untouched");
+      expect((await rowbridge.command("snapshot", "t", "--renew")).code).toBe(0);
+      await rowbridge.process.stop();
+      const restarting = rowbridge.start();
+      // It reads without a pause, and for as long as it takes.
+      while ((await indexes())[0] === "random-0") found.add(await count().then(({ count }) => count, String));
+      found.add((await count()).count);
+      await restarting;
       await writes.stop();
       connection.destroy();
-      expect(found).toMatchObject(found.map(() => ({ count: 1 })));
+      expect([...found]).toEqual([1]);
       await expectEqual("t", "random");
       await search.server.call("DELETE", (await indexes())[0]!);
       await expectEqual("t", "random");
@@ -105,10 +137,15 @@ export function describePipelines(search: SearchSetup): void {
       await expectEqual("items");
       await source("ALTER TABLE items MODIFY v VARCHAR(9); UPDATE items SET v = 'text' WHERE id = 1");
       const { error } = await rowbridge.waitForState("items", "stopped");
-      expect(error).toMatchObject({ message: expect.stringMatching(/id=1.*\[v\]/), remedy: expect.stringContaining("--renew") });
+      expect(error).toMatchObject({
+        message: expect.stringMatching(/id=1.*\[v\]/),
+        remedy: expect.stringContaining("--renew"),
+      });
       await rowbridge.command("snapshot", "items", "--renew");
       await expectEqual("items");
-      await source("INSERT INTO items VALUES (3, 'c', 3); TRUNCATE items; INSERT INTO items VALUES (4, 'd', 4)");
+      await source(
+        "INSERT INTO items VALUES (3, 'c', 3); TRUNCATE items; INSERT INTO items VALUES (4, 'd', 4)",
+      );
       await expectEqual("items");
     });
   });

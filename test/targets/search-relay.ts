@@ -28,7 +28,11 @@ export async function relayTo(server: SearchServer, certificate?: { cert: string
     const [path, sent] = [request.url!, Buffer.concat(await request.toArray()).toString()];
     const pass = async (body = sent): Promise<Relayed> => {
       const headers = { "content-type": "application/json" };
-      const reply = await fetch(`http://127.0.0.1:${server.port}${path}`, { method: request.method, headers, body: body || undefined });
+      const reply = await fetch(`http://127.0.0.1:${server.port}${path}`, {
+        method: request.method,
+        headers,
+        body: body || undefined,
+      });
       return { status: reply.status, body: await reply.text() };
     };
     const { status, body } = await (relay.intercept?.({ path, body: sent }, pass) ?? pass());
@@ -52,7 +56,9 @@ export function busyFor(isBusy: (item: string) => boolean): Interceptor {
   const error = { type: "es_rejected_execution_exception", reason: "rejected execution" };
   return ({ path, body }, pass) => {
     if (!path.startsWith("/_bulk")) return undefined;
-    const items = body.split(/^(?=\{"(?:index|delete|update)":\{"_index")/m).map((text) => ({ text, busy: isBusy(text) }));
+    const items = body
+      .split(/^(?=\{"(?:index|delete|update)":\{"_index")/m)
+      .map((text) => ({ text, busy: isBusy(text) }));
     const rest = items.flatMap(({ text, busy }) => (busy ? [] : [text])).join("");
     return (rest ? pass(rest) : Promise.resolve({ body: '{"items":[]}' })).then((reply) => {
       const passed = JSON.parse(reply.body).items;

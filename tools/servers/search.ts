@@ -122,7 +122,11 @@ export async function startSearch(options: SearchOptions = {}): Promise<SearchSe
   writeFileSync(join(home, "config", `${product}.yml`), JSON.stringify(settings));
   writeFileSync(join(home, "config", "jvm.options"), [...jvm, `-Djava.io.tmpdir=${temporary}`].join("\n"));
   const java = unprivileged(program("java", "java"), folder);
-  const child = await (product === "opensearch" ? launchOpenSearch : launchElasticsearch)(java, home, options);
+  const child = await (product === "opensearch" ? launchOpenSearch : launchElasticsearch)(
+    java,
+    home,
+    options,
+  );
   const server = new SearchServer(child, port, password);
   await child.ready(() => server.call("GET", "_cluster/health?wait_for_status=yellow"), 180_000);
   return server;

@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { formatAddress, type Address, type Endpoint } from "../../../lib/connection-url.js";
 import { messageOf, RowbridgeError } from "../../../lib/errors.js";
-import { BAD_CERTIFICATE, tlsOptionsOf } from "../../../lib/server-tls.js";
+import { tlsOptionsOf } from "../../../lib/server-tls.js";
 import { readyCalls, type Command } from "./ready-calls.js";
 import { returnBuffer } from "./spare-buffers.js";
 
@@ -16,6 +16,7 @@ const SLOWEST_BYTES_PER_MS = 1_000;
 // Redis before 7 puts its own words in front of an error from inside a script.
 const PASSING =
   /\b(LOADING|READONLY|CLUSTERDOWN|MOVED|ASK|TRYAGAIN|BUSY|OOM|MASTERDOWN|MISCONF|NOREPLICAS|NOSCRIPT)\b|non local key|cluster is down|max number of clients/;
+const BAD_CERTIFICATE = /CERT|SELF_SIGNED|UNABLE_TO_|ERR_SSL_/;
 const DENIED = /\b(NOAUTH|WRONGPASS|NOPERM|DENIED|ACL)\b|user executing the script/;
 
 /** One socket to one server. It never reconnects, queues or sends again: the lane does that, by a new claim. */

@@ -64,6 +64,8 @@ export class Addressing {
     const name = template("name", options.name, false);
     this.pattern = indexPattern(route);
     this.name = this.pattern.includes("*") ? name : undefined;
+    if (this.name && options.alias)
+      throw invalidField(`${route.field}.index.alias`, "a name that depends on the row can't be an alias");
     const id = template("id", options.id, true);
     if (!id && route.key.length === 0) {
       const lack = `the rule has no key for ${displayName(route.source)} to make an id from`;

@@ -3,14 +3,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Client, errors, Serializer, Transport } from "@elastic/elasticsearch";
 import { formatAddress, type Endpoint } from "../../../../lib/connection-url.js";
 import { messageOf, RowbridgeError } from "../../../../lib/errors.js";
-import { BAD_CERTIFICATE, tlsOptionsOf } from "../../../../lib/server-tls.js";
+import { tlsOptionsOf } from "../../../../lib/server-tls.js";
 
 const TIMEOUT_MS = { quick: 15_000, slow: 90_000 };
 /** After the last pause, a busy server counts as unavailable, so that the status shows it. */
 const PAUSES_MS = [50, 100, 200, 400, 800, 1600, 3200, 5000, 5000];
 const LONGEST_REASON = 600;
+/** The client passes on only the words of Node's errors. */
+const BAD_HANDSHAKE = /certificate|SSL routines/;
 /** These pass by themselves or with a new claim, whatever their status. */
-const PASSING_TYPES = /^(index_not_found|index_closed|cluster_block|search_context_missing|aliases_not_found)_/;
+const PASSING_TYPES =
+  /^(index_not_found|index_closed|cluster_block|search_context_missing|aliases_not_found)_/;
 /** Of a write to an alias that is gone, or that a restored copy of its index has too. */
 const LOST_ALIAS = /^(Invalid index name \[.*\], must be lowercase$|no write index is defined for alias)/;
 
@@ -69,6 +72,7 @@ export class Cluster {
       Transport: AnyVersionTransport,
       Serializer: ExactVersions,
       maxRetries: addresses.length - 1,
+      agent: { bodyTimeout: TIMEOUT_MS.quick },
       enableMetaHeader: false,
     });
     // Many requests listen to it at once.
@@ -116,9 +120,12 @@ export class Cluster {
   }
 
   private async send<Body>({ method, path, query, body, isSlow }: Request): Promise<Reply<Body>> {
-    const { signal } = this.closing;
+    // The client ends a request that is late by firing its signal's event, so each needs a signal of its own.
+    const own = new AbortController();
+    const abort = (): void => own.abort();
+    this.closing.signal.addEventListener("abort", abort);
     try {
-      signal.throwIfAborted();
+      this.closing.signal.throwIfAborted();
       const reply = await this.client.transport.request<Reply<Body>["body"]>(
         {
           method,
@@ -126,13 +133,15 @@ export class Cluster {
           querystring: query,
           ...(Buffer.isBuffer(body) ? { bulkBody: body } : { body }),
         },
-        { meta: true, signal, requestTimeout: isSlow ? TIMEOUT_MS.slow : TIMEOUT_MS.quick },
+        { meta: true, signal: own.signal, requestTimeout: isSlow ? TIMEOUT_MS.slow : TIMEOUT_MS.quick },
       );
       if (typeof reply.body === "object") return { status: reply.statusCode, body: reply.body };
     } catch (error) {
       if (!(error instanceof errors.ResponseError)) throw this.unreachable(error);
       const body = typeof error.body === "object" ? (error.body as unknown) : {};
       return { status: error.statusCode!, body: body as Reply<Body>["body"] };
+    } finally {
+      this.closing.signal.removeEventListener("abort", abort);
     }
     throw new RowbridgeError("misconfigured", `${this.name} does not answer in JSON`, {
       remedy: "Give the connection the address of the server's HTTP port.",
@@ -141,11 +150,8 @@ export class Cluster {
 
   /** The cause is left off: the client attaches the request, with its credentials and its rows. */
   private unreachable(error: unknown): RowbridgeError {
-    let code = "";
-    for (let cause = error; cause instanceof Error; cause = cause.cause)
-      code = String((cause as NodeJS.ErrnoException).code ?? code);
-    const words = this.closing.signal.aborted ? "the connection was closed" : messageOf(error) || code;
-    if (!BAD_CERTIFICATE.test(code))
+    const words = this.closing.signal.aborted ? "the connection was closed" : messageOf(error);
+    if (!BAD_HANDSHAKE.test(words))
       return new RowbridgeError("unavailable", `${this.name} can't be reached: ${words}`);
     return new RowbridgeError("misconfigured", `TLS with ${this.name} failed: ${words}`, {
       remedy: "Turn TLS on in the server, and give its authority in the connection's `tls.ca`.",

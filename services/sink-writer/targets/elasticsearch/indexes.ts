@@ -91,11 +91,13 @@ export class Indexes {
     return `${name}${this.laneMark}${this.claim.epoch}`;
   }
 
-  async create(name: string): Promise<IndexFacts> {
+  async create(name: string, { behindAlias }: { behindAlias: boolean }): Promise<IndexFacts> {
+    const index = behindAlias ? `${name}-0` : name;
     // Its fields come in a second step, so that those of the operator's index templates win.
-    await createIndex(this.cluster, name, {
+    await createIndex(this.cluster, index, {
       mappings: { date_detection: false, _meta: { rowbridge: CHECKPOINT_FORMAT } },
     });
+    if (behindAlias) await this.changeAliases([{ add: { index, alias: name } }]);
     const facts = await describeIndex(this.cluster, name);
     if (!facts) throw this.cluster.refusal(503, { reason: `the new index ${name} has vanished` });
     return facts;

@@ -36,7 +36,8 @@ export class Store {
     let facts = await describeIndex(this.cluster, name);
     if (!facts && !creates) return false;
     if (!facts) await this.claim.confirm();
-    facts ??= await this.indexes.create(name);
+    const behindAlias = name === place.pattern && place.layouts.some(({ options }) => options.alias);
+    facts ??= await this.indexes.create(name, { behindAlias });
     const { destination, holding, properties } = place;
     if (holding !== "records") this.watch.note({ destination, name, identity: identityOf(facts.settings) });
     this.indexes.passEarlierClaims(name, facts.aliases);
