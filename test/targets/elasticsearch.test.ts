@@ -5,20 +5,17 @@ import { describeDocuments } from "./search-documents.js";
 import { SearchSetup } from "./search-setup.js";
 import { TestTable } from "./test-lane.js";
 
-const search = new SearchSetup({ product: "elasticsearch", password: "test-password" });
+const password = "test-password";
+const indices = [{ names: ["allowed*", "rowbridge-checkpoints"], privileges: ["read", "write", "manage"] }];
+const search = new SearchSetup({ product: "elasticsearch", password, role: { indices } });
 
 describeTargetContract("Elasticsearch", search.adapter);
 describeDocuments(search);
 
-test("an API key with the manual's privileges can write, sweep and rebuild, and a refusal never quotes a secret", async () => {
-  const table = new TestTable();
-  const indices = [
-    { names: [`${table.name}*`, "rowbridge-checkpoints"], privileges: ["read", "write", "manage"] },
-  ];
-  const request = { name: "lane", role_descriptors: { lane: { indices } } };
-  const { encoded } = await search.server.call<{ encoded: string }>("POST", "_security/api_key", request);
+test("a user with the manual's privileges can write, sweep and rebuild, and a refusal never quotes a secret", async () => {
+  const table = new TestTable(undefined, "allowed");
   const urlWith = (login: string) => ({ url: `elasticsearch://${login}@127.0.0.1:${search.server.port}` });
-  const lane = await search.start([[table, {}]], urlWith(`:${encoded}`));
+  const lane = await search.start([[table, {}]], urlWith(`limited:${password}`));
   await lane.commit([table.insert([1, 1, "a"])]);
   lane.nextGeneration();
   await lane.sweep();
@@ -35,7 +32,7 @@ test("an API key with the manual's privileges can write, sweep and rebuild, and 
       (error) => error,
     );
   const errors = [
-    await refused(search.start([[new TestTable(), {}]], urlWith(`:${encoded}`))),
+    await refused(search.start([[new TestTable(), {}]], urlWith(`limited:${password}`))),
     await refused(search.open(urlWith("admin:Planted7Secret"))),
     await refused(search.open(urlWith(`:${btoa("id:Planted7Secret")}`))),
   ];
@@ -46,7 +43,7 @@ test("an API key with the manual's privileges can write, sweep and rebuild, and 
       cause: undefined,
     })),
   );
-  for (const secret of [encoded, "Planted7Secret", btoa("id:Planted7Secret")])
+  for (const secret of [password, "Planted7Secret", btoa("id:Planted7Secret")])
     expect(errors.join()).not.toContain(secret);
 });
 

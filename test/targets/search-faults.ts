@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { splitPassword } from "../../lib/connection-url.js";
 import { IndexMode, OnDelete } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { RETIREMENT_MS } from "../../services/sink-writer/targets/elasticsearch/generations.js";
 import { makeCertificate } from "../../tools/servers/certificate.js";
@@ -151,6 +152,16 @@ export function describeFaults(search: SearchSetup): void {
       await next.commit([table.copy([2, 2, "c"])]);
       await next.sweep();
       expect(await notes(table.name)).toEqual({ 2: "c" });
+    });
+
+    test("a password with no user is sent as an API key, and is parted from the URL as any password is", async () => {
+      const relay = await relayTo(search.server);
+      const sent = new Set<string | undefined>();
+      relay.intercept = ({ authorization }) => void sent.add(authorization);
+      const url = relay.url.replace("//", "//:a+b/c==@");
+      await search.start([], { url });
+      expect([...sent]).toEqual(["ApiKey a+b/c=="]);
+      expect(splitPassword(url)).toEqual({ url: relay.url.replace("//", "//@"), password: "a+b/c==" });
     });
 
     test("TLS checks the certificate, and a host that is down is passed over", async () => {

@@ -13,7 +13,7 @@ export interface Relayed {
 
 /** `pass` sends a body on to the server, under the request's method and path. */
 export type Interceptor = (
-  request: { readonly path: string; readonly body: string },
+  request: { readonly path: string; readonly body: string; readonly authorization?: string },
   pass: (body?: string) => Promise<Relayed>,
 ) => Promise<Relayed> | undefined;
 
@@ -35,7 +35,10 @@ export async function relayTo(server: SearchServer, certificate?: { cert: string
       });
       return { status: reply.status, body: await reply.text() };
     };
-    const { status, body } = await (relay.intercept?.({ path, body: sent }, pass) ?? pass());
+    const { status, body } = await (relay.intercept?.(
+      { path, body: sent, authorization: request.headers.authorization },
+      pass,
+    ) ?? pass());
     response.writeHead(status, { "content-type": "application/json" }).end(body);
   };
   const handle = (request: IncomingMessage, response: ServerResponse) =>

@@ -1,4 +1,5 @@
 import { execFileSync } from "node:child_process";
+import { pbkdf2Sync, randomBytes } from "node:crypto";
 import { cpSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fetchArtifacts } from "./maven.js";
@@ -20,6 +21,8 @@ export interface SearchOptions {
   readonly jvm?: readonly string[];
   /** For Elasticsearch: turns security on, with this password for the user `admin`. */
   readonly password?: string;
+  /** With `password`: adds the user `limited`, who has that password and only this role. */
+  readonly role?: object;
 }
 
 export interface Hit {
@@ -121,48 +124,53 @@ export async function startSearch(options: SearchOptions = {}): Promise<SearchSe
   };
   writeFileSync(join(home, "config", `${product}.yml`), JSON.stringify(settings));
   writeFileSync(join(home, "config", "jvm.options"), [...jvm, `-Djava.io.tmpdir=${temporary}`].join("\n"));
+  if (password) addUsers(home, password, options.role);
   const java = unprivileged(program("java", "java"), folder);
-  const child = await (product === "opensearch" ? launchOpenSearch : launchElasticsearch)(
-    java,
-    home,
-    options,
-  );
+  const child = (product === "opensearch" ? launchOpenSearch : launchElasticsearch)(java, home);
   const server = new SearchServer(child, port, password);
   await child.ready(() => server.call("GET", "_cluster/health?wait_for_status=yellow"), 180_000);
   return server;
 }
 
-function launchOpenSearch(java: Program, home: string): Promise<Child> {
+function launchOpenSearch(java: Program, home: string): Child {
   const config = join(home, "config");
   const properties = [`-Dopensearch.path.home=${home}`, `-Dopensearch.path.conf=${config}`];
   const flags = [`@${join(config, "jvm.options")}`, "-Dlog4j2.disable.jmx=true", ...properties];
   const main = ["-cp", join(home, "lib", "*"), "org.opensearch.bootstrap.OpenSearch"];
-  return Promise.resolve(new Child(java, [...flags, ...main], home));
+  return new Child(java, [...flags, ...main], home);
 }
 
 /** Its launcher stays as the server's parent, and the server ends when the launcher does. */
-async function launchElasticsearch(java: Program, home: string, { password }: SearchOptions): Promise<Child> {
-  const tool = (name: string, libraries: string, args: readonly string[]): Child => {
-    const properties = {
-      "cli.name": name,
-      "cli.script": name,
-      "cli.libs": libraries,
-      "es.path.home": home,
-      "es.path.conf": join(home, "config"),
-      "es.distribution.type": "tar",
-    };
-    const flags = Object.entries(properties).map(([property, value]) => `-D${property}=${value}`);
-    const classPath = ["-cp", `${home}/lib/*:${home}/lib/cli-launcher/*`];
-    const main = "org.elasticsearch.launcher.CliToolLauncher";
-    const env = { ...java.env, ES_TMPDIR: join(dirname(home), "tmp") };
-    return new Child({ ...java, env }, [...QUICK_JVM, ...flags, ...classPath, main, ...args], home);
+function launchElasticsearch(java: Program, home: string): Child {
+  const properties = {
+    "cli.name": "server",
+    "cli.script": "elasticsearch",
+    "cli.libs": "lib/tools/server-cli",
+    "es.path.home": home,
+    "es.path.conf": join(home, "config"),
+    "es.distribution.type": "tar",
   };
-  if (password) {
-    const libraries = "modules/x-pack-core,modules/x-pack-security,lib/tools/security-cli";
-    const adding = tool("users", libraries, ["useradd", "admin", "-p", password, "-r", "superuser"]);
-    if ((await adding.exited) !== 0) throw new Error(`the user was not added:\n${adding.output}`);
-  }
-  return tool("server", "lib/tools/server-cli", []);
+  const flags = Object.entries(properties).map(([property, value]) => `-D${property}=${value}`);
+  const main = [
+    "-cp",
+    `${home}/lib/*:${home}/lib/cli-launcher/*`,
+    "org.elasticsearch.launcher.CliToolLauncher",
+  ];
+  const env = { ...java.env, ES_TMPDIR: join(dirname(home), "tmp") };
+  return new Child({ ...java, env }, [...QUICK_JVM, ...flags, ...main], home);
+}
+
+/** They are kept in files, since this build can't make the index that holds other users and API keys. */
+function addUsers(home: string, password: string, role: object = {}): void {
+  const [salt, rounds] = [randomBytes(32), 10_000];
+  const key = pbkdf2Sync(password, salt, rounds, 32, "sha512");
+  const hash = `{PBKDF2}${rounds}$${salt.toString("base64")}$${key.toString("base64")}`;
+  const files = {
+    users: `admin:${hash}\nlimited:${hash}`,
+    users_roles: "superuser:admin\nlimited:limited",
+    "roles.yml": `limited: ${JSON.stringify(role)}`,
+  };
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(home, "config", name), text);
 }
 
 /** Neither server runs as root. The other user is given the folder, with a copy of a Java that lies in the cache. */

@@ -6,6 +6,8 @@ import { messageOf, RowbridgeError } from "../../../../lib/errors.js";
 import { tlsOptionsOf } from "../../../../lib/server-tls.js";
 
 const TIMEOUT_MS = { quick: 15_000, slow: 90_000 };
+/** A request's own timeout ends with the reply's headers. */
+const POOL = { pipelining: 1, bodyTimeout: TIMEOUT_MS.quick };
 /** After the last pause, a busy server counts as unavailable, so that the status shows it. */
 const PAUSES_MS = [50, 100, 200, 400, 800, 1600, 3200, 5000, 5000];
 const LONGEST_REASON = 600;
@@ -72,7 +74,7 @@ export class Cluster {
       Transport: AnyVersionTransport,
       Serializer: ExactVersions,
       maxRetries: addresses.length - 1,
-      agent: { bodyTimeout: TIMEOUT_MS.quick },
+      agent: POOL,
       enableMetaHeader: false,
     });
     // Many requests listen to it at once.
