@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { IndexMode, OnDelete } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { JsonText } from "../../services/sink-writer/rows/value.js";
+import type { Hit } from "../../tools/servers/search.js";
 import type { SearchSetup } from "./search-setup.js";
 import { INTEGER, TestTable, TEXT, uniqueName } from "./test-lane.js";
 
@@ -207,8 +208,8 @@ export function describeSharedDocuments(search: SearchSetup): void {
     const patch = (name: string, index = {}) => ({ index: { name, mode: IndexMode.PATCH, ...index } });
     const fieldsOf = async (name: string) =>
       (await search.server.hits(name))
-        .map(({ _source }) => ({ ..._source, _rowbridge: undefined }))
-        .sort((a: any, b: any) => a.id - b.id);
+        .map(({ _source }) => ({ ..._source, id: _source.id, _rowbridge: undefined }))
+        .sort((a, b) => Number(a.id) - Number(b.id));
 
     test("each rule owns its fields, clears them when its row goes, and leaves no empty document", async () => {
       const [users, cities] = [
@@ -291,8 +292,11 @@ export function describeSharedDocuments(search: SearchSetup): void {
       const withChildren = async () => {
         await search.server.call("POST", `${name}/_refresh`);
         const query = { has_child: { type: "item", query: { match_all: {} } } };
-        const reply = await search.server.call<any>("POST", `${name}/_search`, { query, sort: ["id"] });
-        return reply.hits.hits.map((hit: any) => hit._id);
+        const reply = await search.server.call<{ hits: { hits: Hit[] } }>("POST", `${name}/_search`, {
+          query,
+          sort: ["id"],
+        });
+        return reply.hits.hits.map((hit) => hit._id);
       };
       await children.commit([items.insert([1, 1]), items.insert([2, 2])]);
       expect(await withChildren()).toEqual(["1", "2"]);

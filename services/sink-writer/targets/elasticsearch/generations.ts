@@ -66,10 +66,12 @@ export class Generations {
   }
 
   async deleteRetired(): Promise<void> {
-    const { cluster, claim } = this.store;
+    const { cluster, claim, watch } = this.store;
     for (const [index, { name, time }] of this.retired.all) {
       if (Date.now() - time < RETIREMENT_MS) continue;
-      await claim.confirm();
+      // Its deletion must not be taken for a loss, even after a crash.
+      watch.forget((watched) => watched.name === index);
+      await claim.save();
       if ((await describeIndex(cluster, name))?.index !== index)
         await cluster.call({ method: "DELETE", path: [index], allow: [404], isSlow: true });
       this.retired.delete(index);
@@ -84,7 +86,6 @@ export class Generations {
   }
 
   private retire(index: string, name: string): void {
-    this.store.watch.forget((watched) => watched.name === index);
     this.retired.set(index, { name, time: Date.now() });
   }
 }

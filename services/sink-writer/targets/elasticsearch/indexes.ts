@@ -78,6 +78,8 @@ export function nameLists(names: readonly string[]): string[] {
  */
 export class Indexes {
   private readonly laneMark: string;
+  /** The names that this claim may have put its alias on. */
+  private readonly prepared = new Set<string>();
 
   constructor(
     private readonly cluster: Cluster,
@@ -111,6 +113,7 @@ export class Indexes {
       await cluster.call({ method: "PUT", path: [index, "_settings"], body, isSlow: true });
     }
     await this.addFields(index, missingProperties(properties, mappings));
+    this.prepared.add(name);
     const alias = this.aliasOf(name);
     if (alias in facts.aliases) return;
     const earlier = [...this.epochsIn(name, facts.aliases)].filter(([, epoch]) => epoch < this.claim.epoch);
@@ -122,6 +125,7 @@ export class Indexes {
 
   /** After a checkpoint was lost, the aliases still show how far the lane's versions had come. */
   passEarlierClaims(name: string, aliases: IndexFacts["aliases"]): void {
+    if (this.prepared.has(name)) return;
     for (const epoch of this.epochsIn(name, aliases).values())
       if (epoch >= this.claim.epoch) this.claim.pass((epoch + 1) * TICKS_PER_EPOCH);
   }
