@@ -29,6 +29,7 @@ function rig(fields = {}) {
     sent: [],
     stored,
     term: 0,
+    isCutOff: false,
     notifier: undefined,
     send: vi.fn(async (message) => void own.sent.push({ ...message, at: performance.now() })),
     setup: () => ({
@@ -38,6 +39,7 @@ function rig(fields = {}) {
     elect() {
       const term = ++own.term;
       const save = async (id, text) => {
+        if (own.isCutOff) throw new RowbridgeError("unavailable", "no link");
         if (term !== own.term) throw new RowbridgeError("fenced", "a later term has begun");
         stored.set(id, text);
       };
@@ -160,11 +162,24 @@ test("a channel that never answers is tried ten times, and its events go out wit
   expect(new Set(own.send.mock.calls.map(([{ id }]) => id)).size).toBe(1);
   expect(own.notifier.status()).toMatchObject({
     waiting: 1,
-    error: "gave up after 10 attempts: the channel did not answer in time",
+    error: "the channel did not answer in time",
   });
   own.send = working;
   expect(await own.pass(70, { p: well })).toEqual(["pipeline p stopped, pipeline p recovered"]);
   expect(own.notifier.status()).toMatchObject({ waiting: 0, error: "", firing: [] });
+});
+
+test("a trouble is still told after a long outage of the channel, or of ZooKeeper", async () => {
+  const own = rig();
+  const working = own.send;
+  own.send = vi.fn(() => Promise.reject(new Error("down")));
+  await own.pass(2000, { p: stopped });
+  own.send = working;
+  expect(await own.pass(3600, { p: stopped })).toEqual(["pipeline p stopped"]);
+  own.isCutOff = true;
+  expect(await own.pass(100, { p: stopped, q: stopped })).toEqual([]);
+  own.isCutOff = false;
+  expect(await own.pass(2, { p: stopped, q: stopped })).toEqual(["pipeline q stopped"]);
 });
 
 test("a message that some recipients took is not sent again", async () => {

@@ -15,7 +15,9 @@ import { Troubles, type News, type Sights } from "./troubles.js";
 const GATHER_MS = 5000;
 /** The waits after failures in a row. The last is repeated. */
 const RETRY_MS = [1000, 4000, 15_000, 60_000, 300_000];
-const MAX_ATTEMPTS = 10;
+/** A channel may act on a message and still report a failure, so after this many it is tried seldom. */
+const EAGER_ATTEMPTS = 10;
+const SELDOM_MS = 3_600_000;
 const LAST_ATTEMPTS = 3;
 
 export interface Setup {
@@ -39,7 +41,7 @@ export class Notifier {
   private newsSince: number | undefined;
   private sending: Promise<void> | undefined;
   /** The message that has yet to get through. Other events make it another message. */
-  private unsent: { events: string; id: string; attempts: number } | undefined;
+  private unsent: { events: string; id: string; attempts: number; retryAt: number } | undefined;
   private failure: { text: string; count: number; retryAt: number } | undefined;
 
   constructor(
@@ -119,19 +121,19 @@ export class Notifier {
 
   private send(news: readonly News[]): void {
     const events = news.map(({ event, state, pipeline }) => `${event} ${state} ${pipeline}`).join();
-    if (this.unsent?.events !== events) this.unsent = { events, id: randomUUID(), attempts: 0 };
-    if (this.unsent.attempts >= MAX_ATTEMPTS) return;
-    this.unsent.attempts++;
+    if (this.unsent?.events !== events) this.unsent = { events, id: randomUUID(), attempts: 0, retryAt: 0 };
+    if (clock() < this.unsent.retryAt) return;
     this.sending = this.attempt(news, this.unsent).finally(() => (this.sending = undefined));
   }
 
   private async attempt(
     news: readonly News[],
-    { id, attempts }: { id: string; attempts: number },
+    unsent: { id: string; attempts: number; retryAt: number },
   ): Promise<void> {
     const { setup, context, closing } = this;
     if (!(await context.memories.isInTerm(idOf(setup.alert.name)))) return;
-    const message = compose(setup.alert.name, news, id);
+    const attempts = ++unsent.attempts;
+    const message = compose(setup.alert.name, news, unsent.id);
     try {
       await deliver(setup.route, message, closing.signal);
       this.failure = undefined;
@@ -140,15 +142,13 @@ export class Notifier {
       // The failure of a channel that has since been replaced says nothing of the new one.
       if (closing.signal.aborted || setup !== this.setup) return;
       const [cause, count] = [errorText(error), this.failure?.count ?? 0];
-      const isSpent = attempts === MAX_ATTEMPTS;
+      if (attempts >= EAGER_ATTEMPTS) unsent.retryAt = clock() + SELDOM_MS;
       this.failure = {
-        text: isSpent ? `gave up after ${attempts} attempts: ${cause}` : cause,
+        text: cause,
         count: count + 1,
         retryAt: clock() + RETRY_MS[Math.min(count, RETRY_MS.length - 1)]!,
       };
-      const details = { title: message.title, attempts, cause };
-      if (isSpent) context.log.error(details, "gave up on an alert, until there is other news");
-      else context.log.warn(details, "an alert was not sent");
+      context.log.warn({ title: message.title, attempts, cause }, "an alert was not sent");
       if (!hasCode(error, "invalid-input")) return;
       this.failure = { text: cause, count: 0, retryAt: 0 };
     }
