@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
 import { scratchFolder } from "../../tools/servers/process.js";
+import { pluginFolder } from "../plugins/plugin-files.js";
 import { pipelineFile, rowbridge as command } from "../support/rowbridge.js";
 import { forThisTest, Scene, useServers } from "../support/scene.js";
 import { numbers } from "../support/tables.js";
@@ -288,6 +289,44 @@ test("a stream's changes are recorded in order, and a trail can be published in 
   expect(all.filter(({ operation }) => operation === "truncate")).toHaveLength(1);
 });
 
+test("a trail holds what a transform gives, marks rewrites, and parks each change that fails", async () => {
+  const scene = await Scene.open(
+    servers,
+    `CREATE TABLE t (id INT PRIMARY KEY, title TEXT, pin INT) PARTITION BY RANGE (id)
+       (PARTITION low VALUES LESS THAN (10), PARTITION high VALUES LESS THAN MAXVALUE);
+     CREATE TABLE next LIKE t`,
+  );
+  const { db, mirror } = scene;
+  const audit = { ignore: ["slug"], table: "all_${source_table()}" };
+  const rules = [{ from: `${db}.t`, exclude: ["pin"], transform: "slug", audit }];
+  const rowbridge = await scene.start(
+    { mirror: { rules, on_error: "park" } },
+    { args: ["--plugin", pluginFolder().kit] },
+  );
+  await scene.source(
+    `INSERT INTO t VALUES (1, 'a', 987654), (2, 'draft', 0);
+     UPDATE t SET title = 'A' WHERE id = 1; UPDATE t SET title = 'draft' WHERE id = 1;
+     ${"INSERT INTO t VALUES (3, 'poison', 987654); DELETE FROM t WHERE id = 3;".repeat(2)}
+     ALTER TABLE t DROP PARTITION low; RENAME TABLE t TO former, next TO t; INSERT INTO t VALUES (1, 'b', 0)`,
+  );
+  const key = { id: 1 };
+  const expected = [
+    ["insert", key, null, { id: 1, title: "A", slug: "a" }],
+    ["update", key, { title: "A", slug: "A" }, { title: null, slug: null }],
+    ["rewrite", null, null, null],
+    ["rewrite", null, null, null],
+    ["insert", key, null, { id: 1, title: "B", slug: "b" }],
+  ];
+  expect((await recordsIn(scene, "all_t_audit", 5)).map(gist)).toEqual(expected);
+  const [timeline, { stdout }] = await Promise.all([
+    history(rowbridge, mirror, `${db}.all_t`, "1"),
+    rowbridge.command("parked", mirror, "--json"),
+  ]);
+  expect(timeline.map(({ operation }) => operation)).toEqual(expected.map(([operation]) => operation));
+  expect(new Set(stdout.match(/poison \(transaction [\d-]+, committed at 2/g)).size).toBe(4);
+  expect(stdout).not.toContain("987654");
+});
+
 test("a stretch of the log that is given up leaves a gap in the timeline", async () => {
   const scene = await Scene.open(servers, "CREATE TABLE t (id INT PRIMARY KEY, v INT)");
   const { db, mirror } = scene;
@@ -321,6 +360,7 @@ test("a rule that can't keep a trail is refused with its cause", async () => {
         { from, audit: true, table: "taken" },
         { from, audit: true, table: "both" },
         { from, table: "both" },
+        { from, audit: true, columns: { id: "id * 7" }, table: "masked" },
       ],
     }),
   ]);
@@ -328,6 +368,7 @@ test("a rule that can't keep a trail is refused with its cause", async () => {
   expect(alone).toContain("Redis keys hold a row's present state");
   expect(live).toContain('did you mean "seen"');
   expect(live).toContain('"id" is in the key');
+  expect(live).toMatch(/rules\[5\]: "id" is in the key .* the rule replaces it/);
   expect(live).toContain(`taken can't keep an audit trail, since it has no column "operation"`);
   expect(live).toContain("both can't keep an audit trail, since rules[4] writes rows there");
 });

@@ -57,10 +57,16 @@ function keyOf({ rule, field, source, columns, key }: Route): RecordedColumn[] {
   if (key.length > 0) return key.map((place) => columns[place]!);
   return identityColumns(source).map((place) => {
     const { name } = source.columns[place]!;
-    if (rule.exclude.some((excluded) => findColumn(source.columns, excluded) === place)) {
-      const cause = `"${name}" is in the key of ${displayName(source)}, which every record holds`;
+    const cause = `"${name}" is in the key of ${displayName(source)}, which every record holds`;
+    if (rule.exclude.some((excluded) => findColumn(source.columns, excluded) === place))
       throw invalidField(`${field}.exclude`, `${cause}; name other columns that identify a row in "key"`);
-    }
+    // The rule may be masking it, and the key would then give away what the values hide.
+    const namesake = columns[findColumn(columns, name)];
+    if (namesake && !columns.some(({ origin }) => origin === place))
+      throw invalidField(
+        field,
+        `${cause}, and the rule replaces it; name the columns that identify a row in "key"`,
+      );
     return { name, write: (row, sink) => row.write(place, sink) };
   });
 }

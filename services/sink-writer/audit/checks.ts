@@ -2,7 +2,7 @@ import type { Finding } from "../../../lib/errors.js";
 import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { findColumn, type TableSchema } from "../rows/schema.js";
 import type { Route } from "../rules/route.js";
-import { unknownColumn } from "../rules/shape.js";
+import { shapeOf, unknownColumn } from "../rules/shape.js";
 
 /** What keeps a rule from being an audit, with no table at hand. `writeParts` are those that its target takes. */
 export function auditFaults(
@@ -21,14 +21,14 @@ export function auditFaults(
   );
 }
 
-/** A rule over many tables may ignore a column that only some of them have. */
+/** A rule over many tables may ignore a column that only some of them have. The rule must fit each of them. */
 export function unknownIgnored(
   { rule, field }: Pick<Route, "rule" | "field">,
   selected: readonly TableSchema[],
 ): Finding[] {
-  if (selected.length === 0) return [];
-  const known = [...selected.flatMap(({ columns }) => columns), ...rule.columns];
-  return (rule.audit?.ignore ?? []).flatMap((name, place) =>
+  if (selected.length === 0 || !rule.audit?.ignore.length) return [];
+  const known = selected.flatMap((table) => [...table.columns, ...shapeOf(rule, field, table).columns]);
+  return rule.audit.ignore.flatMap((name, place) =>
     findColumn(known, name) >= 0
       ? []
       : {

@@ -90,35 +90,36 @@ function trailsOf(pipeline: Pipeline, { table, key }: HistoryRequest): Trail[] {
   const pattern = new TablePattern(table, "table");
   if (pattern.isWildcard) throw invalidField("table", "expected one database.table, such as shop.orders");
   const asked = { database: pattern.database, name: pattern.table };
-  const trails = publishedRules(pipeline.rules).flatMap((place): Trail[] => {
-    const shared = place.rule.audit && recordedAs(place, asked);
-    if (!shared) return [];
-    return [
-      {
-        ...place,
-        scope: { table: recordSchema(shared) },
-        rowIds: [...new Set([rowIdOf(shared, key), rowIdOf(shared, [])])],
-        source: tableId(shared) === tableId(asked) ? undefined : displayName(asked),
-      },
-    ];
-  });
+  const trails = publishedRules(pipeline.rules).flatMap((place) =>
+    (place.rule.audit ? recordedAs(place, asked) : []).map((shared): Trail => ({
+      ...place,
+      scope: { table: recordSchema(shared) },
+      rowIds: [...new Set([rowIdOf(shared, key), rowIdOf(shared, [])])],
+      source: tableId(shared) === tableId(asked) ? undefined : displayName(asked),
+    })),
+  );
   if (trails.length > 0) return trails;
   throw new RowbridgeError("not-found", `pipeline ${idOf(pipeline.name)} keeps no audit trail of ${table}`, {
     remedy: "Name a table that one of its `audit` rules selects, or the name that its shards share.",
   });
 }
 
-/** The name in the rule's records, if `asked` is that name or one of the rule's tables. */
-function recordedAs(place: Pick<Route, "rule" | "field">, asked: TableName): TableName | undefined {
+/** The names in the rule's records that `asked` may stand for: as one of the rule's tables, and as such a name itself. */
+function recordedAs(place: Pick<Route, "rule" | "field">, asked: TableName): TableName[] {
   const { rule, field } = place;
+  const { database, table } = rule.audit!;
   const selection = Selection.ofRule(rule, field);
   const shared = sharedName(place, asked);
+  // A template can't be run backwards, so one that reads the source's names may have given any name.
+  const mayGive = (template: string, part: keyof TableName): boolean =>
+    template.includes("${") || shared[part] === asked[part];
   const isShared = selection.patterns.some(
     (pattern) =>
-      (rule.audit!.database ? shared.database === asked.database : pattern.matchesDatabase(asked.database)) &&
-      (rule.audit!.table ? shared.name === asked.name : matches(pattern.table, asked.name)),
+      (database ? mayGive(database, "database") : pattern.matchesDatabase(asked.database)) &&
+      (table ? mayGive(table, "name") : matches(pattern.table, asked.name)),
   );
-  return isShared || selection.has(asked) ? shared : undefined;
+  const names = [...(selection.has(asked) ? [shared] : []), ...(isShared ? [asked] : [])];
+  return [...new Map(names.map((name) => [tableId(name), name])).values()];
 }
 
 function replyOf(stored: StoredRecord, valuesOmitted: boolean): HistoryRecord {

@@ -155,8 +155,11 @@ function checkRules(rules: readonly Rule[], tables: readonly TableSchema[], find
       findings.push({ field: pattern.field, message, warning: pattern.isWildcard });
     }
     findings.push(...unknownExclusions({ rule, field }, selected));
-    findings.push(...unknownIgnored({ rule, field }, selected));
-    return selected.flatMap((table) => collect(findings, () => compileRoute(rule, field, table)) ?? []);
+    const routes = selected.flatMap(
+      (table) => collect(findings, () => compileRoute(rule, field, table)) ?? [],
+    );
+    if (routes.length === selected.length) findings.push(...unknownIgnored({ rule, field }, selected));
+    return routes;
   });
 }
 

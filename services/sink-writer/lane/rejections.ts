@@ -4,7 +4,7 @@ import { RowbridgeError } from "../../../lib/errors.js";
 import { ByteWriter } from "../rows/byte-writer.js";
 import { jsonRowEncoder } from "../rows/json-writer.js";
 import { AbsentValue, type Change, type Row, type ValueSink } from "../rows/row.js";
-import { displayName, identityColumns, type TableSchema } from "../rows/schema.js";
+import { displayName, findColumn, identityColumns, type TableSchema } from "../rows/schema.js";
 import { readValue, valueText } from "../rows/value.js";
 import type { Unreadable } from "./source.js";
 import type { ParkedRow } from "./status.js";
@@ -29,19 +29,31 @@ export function parkedRow(rejection: Rejection | Unreadable): ParkedRow {
   }
   const { write, message } = rejection;
   const { change } = write;
+  const { field, rule } = write.binding.route;
   const row = {
-    rule: write.binding.route.field,
+    rule: field,
     table: displayName(change.table),
     key: describeKey(change),
     operation: change.kind,
-    before: toJson(change.before, change.table),
-    after: toJson(change.after, change.table),
+    before: toJson(change.before, change.table, rule.exclude),
+    after: toJson(change.after, change.table, rule.exclude),
   };
-  return withId(row, message);
+  if (!rule.audit || !change.stamp) return withId(row, message);
+  // No copy can make up for it in a trail, so changes that look alike are each kept, with their commits.
+  const { commit, ordinal } = change.stamp;
+  const time =
+    commit.micros === undefined ? "" : `committed at ${new Date(commit.micros / 1000).toISOString()}`;
+  const place = [commit.transaction && `transaction ${commit.transaction}`, time].filter(Boolean).join(", ");
+  return withId(
+    row,
+    place ? `${message} (${place})` : message,
+    `${commit.identity} ${commit.order} ${ordinal}`,
+  );
 }
 
-function withId(row: Omit<ParkedRow, "id" | "cause">, cause: string): ParkedRow {
-  return { ...row, id: createHash("sha256").update(JSON.stringify(row)).digest("hex").slice(0, 32), cause };
+function withId(row: Omit<ParkedRow, "id" | "cause">, cause: string, stamp = ""): ParkedRow {
+  const digest = createHash("sha256").update(JSON.stringify(row)).update(stamp).digest("hex");
+  return { ...row, id: digest.slice(0, 32), cause };
 }
 
 function describeKey({ table, before, after }: Change): string {
@@ -53,11 +65,14 @@ function describeKey({ table, before, after }: Change): string {
   return parts.join(" ");
 }
 
-function toJson(row: Row | undefined, { columns }: TableSchema): string {
+function toJson(row: Row | undefined, { columns }: TableSchema, exclude: readonly string[]): string {
   if (!row) return "";
   const out = new ByteWriter();
+  const excluded = exclude.map((name) => findColumn(columns, name));
   const present = columns.flatMap(({ name }, place) =>
-    isAbsent(row, place) ? [] : { name, write: (one: Row, sink: ValueSink) => one.write(place, sink) },
+    excluded.includes(place) || isAbsent(row, place)
+      ? []
+      : { name, write: (one: Row, sink: ValueSink) => one.write(place, sink) },
   );
   jsonRowEncoder(present)(row, out);
   return out.view().toString();
