@@ -1,6 +1,6 @@
 import { describe } from "vitest";
+import { describeTargetContract, type ContractRow } from "../../plugin/testing/contract.js";
 import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
-import { describeTargetContract, type ContractRow } from "./contract.js";
 import { MysqlSetup } from "./mysql-setup.js";
 
 describe.each(FLAVORS)("%s", (flavor) => {

@@ -5,10 +5,10 @@ import {
   type DeepPartial,
   type Rule,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { TestTable, type TestLane } from "../../plugin/testing/test-lane.js";
 import type { ColumnType, TableSchema } from "../../services/sink-writer/rows/schema.js";
 import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
 import { MysqlSetup } from "./mysql-setup.js";
-import { TestTable, type TestLane } from "./test-lane.js";
 
 const PLAIN = "id INT PRIMARY KEY, v INT";
 const START = "id INT PRIMARY KEY, v INT, s VARCHAR(9), KEY by_v (v)";

@@ -2,6 +2,7 @@ import type { Connection } from "mysql2/promise";
 import { afterAll, afterEach, beforeAll, beforeEach } from "vitest";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { TestLane, TestTable, uniqueName, type TestRule } from "../../plugin/testing/test-lane.js";
 import { readTables } from "../../services/sink-writer/mysql/catalog.js";
 import { quoteName } from "../../services/sink-writer/mysql/quoting.js";
 import { Session } from "../../services/sink-writer/mysql/session.js";
@@ -10,7 +11,6 @@ import type { TemporalFields } from "../../services/sink-writer/rows/temporal.js
 import { Temporal } from "../../services/sink-writer/rows/value.js";
 import { openMysqlTarget } from "../../services/sink-writer/targets/sql/mysql-target.js";
 import type { MysqlServer } from "../../tools/servers/mysql.js";
-import { TestLane, TestTable, uniqueName, type TestRule } from "./test-lane.js";
 
 export interface OpenOptions {
   readonly lane?: string;

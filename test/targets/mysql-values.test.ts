@@ -2,12 +2,12 @@ import { createHash, randomBytes } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { RowbridgeError } from "../../lib/errors.js";
 import { TableMode } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { TestLane } from "../../plugin/testing/test-lane.js";
 import type { Change } from "../../services/sink-writer/rows/row.js";
 import { Decimal, JsonText, type Value } from "../../services/sink-writer/rows/value.js";
 import { FLAVORS, startMysql } from "../../tools/servers/mysql.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { MysqlSetup, temporal } from "./mysql-setup.js";
-import { TestLane } from "./test-lane.js";
 
 const PLAIN = "id INT PRIMARY KEY, v INT";
 const UNHELPFUL = ["--default-time-zone=+02:00", "--sql-mode=ANSI,NO_BACKSLASH_ESCAPES,NO_ZERO_DATE"];

@@ -2,11 +2,11 @@ import { readFileSync } from "node:fs";
 import { inspect } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { RedisType, type DeepPartial, type Rule } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { INTEGER, TestTable, TEXT } from "../../plugin/testing/test-lane.js";
 import { freePort } from "../../tools/servers/process.js";
 import { makeCertificate } from "../../tools/servers/certificate.js";
 import { startRedis } from "../../tools/servers/redis.js";
 import { RedisSetup } from "./redis-setup.js";
-import { INTEGER, TestTable, TEXT } from "./test-lane.js";
 
 const redis = new RedisSetup(() => startRedis());
 const t = new TestTable();

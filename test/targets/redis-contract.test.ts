@@ -1,5 +1,5 @@
 import { afterEach, describe } from "vitest";
-import { describeTargetContract, type ContractRow } from "./contract.js";
+import { describeTargetContract, type ContractRow } from "../../plugin/testing/contract.js";
 import { RedisSetup, topologies } from "./redis-setup.js";
 
 describe.each(topologies(14))("%s", (name, start) => {

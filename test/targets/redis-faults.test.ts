@@ -1,12 +1,12 @@
 import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { RedisType } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { TestTable, type TestRule } from "../../plugin/testing/test-lane.js";
 import { slotOf } from "../../services/sink-writer/redis/keys.js";
 import { Servers } from "../../services/sink-writer/redis/servers.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { startRedis } from "../../tools/servers/redis.js";
 import { startRedisCluster, startRedisSentinel } from "../../tools/servers/redis-topologies.js";
 import { RedisSetup } from "./redis-setup.js";
-import { TestTable, type TestRule } from "./test-lane.js";
 
 const t = new TestTable();
 const RULES: TestRule[] = [

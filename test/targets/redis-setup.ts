@@ -2,11 +2,11 @@ import { Cluster, type Redis } from "ioredis";
 import { afterAll, afterEach, beforeAll } from "vitest";
 import { parseConnectionUrl } from "../../lib/connection-url.js";
 import { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { TestLane, uniqueName, type TestRule } from "../../plugin/testing/test-lane.js";
 import type { Target } from "../../services/sink-writer/lane/target.js";
 import { openRedisTarget } from "../../services/sink-writer/targets/redis/redis-target.js";
 import { emptyRedisDatabase } from "../../tools/servers/redis.js";
 import { startRedisCluster, startRedisSentinel } from "../../tools/servers/redis-topologies.js";
-import { TestLane, uniqueName, type TestRule } from "./test-lane.js";
 
 export interface Deployment {
   readonly url: string;

@@ -6,9 +6,9 @@ import {
   type DeepPartial,
   type RedisWrite,
 } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import { INTEGER, TestTable, TEXT, type TestRule } from "../../plugin/testing/test-lane.js";
 import { Decimal } from "../../services/sink-writer/rows/value.js";
 import { RedisSetup, topologies } from "./redis-setup.js";
-import { INTEGER, TestTable, TEXT, type TestRule } from "./test-lane.js";
 
 const { HASH, COUNTER, INVALIDATE } = RedisType;
 const HOUR = { seconds: 3_600n, nanos: 0 };
