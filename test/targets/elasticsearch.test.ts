@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { IndexMode } from "../../lib/gen/rowbridge/config/v1/resources.js";
-import { describeTargetContract } from "./contract.js";
+import { describeTargetContract } from "../../plugin/testing/contract.js";
 import { describeDocuments } from "./search-documents.js";
 import { SearchSetup } from "./search-setup.js";
-import { TestTable } from "./test-lane.js";
+import { TestTable } from "../../plugin/testing/test-lane.js";
 
 const password = "test-password";
 const indices = [{ names: ["allowed*", "rowbridge-checkpoints"], privileges: ["read", "write", "manage"] }];

@@ -1,4 +1,4 @@
-import { describeTargetContract } from "./contract.js";
+import { describeTargetContract } from "../../plugin/testing/contract.js";
 import { describeDocuments, describeSharedDocuments } from "./search-documents.js";
 import { describeFaults } from "./search-faults.js";
 import { describePipelines } from "./search-pipelines.js";

@@ -3,7 +3,7 @@ import { IndexMode, OnDelete } from "../../lib/gen/rowbridge/config/v1/resources
 import { JsonText } from "../../services/sink-writer/rows/value.js";
 import type { Hit } from "../../tools/servers/search.js";
 import type { SearchSetup } from "./search-setup.js";
-import { INTEGER, TestTable, TEXT, uniqueName } from "./test-lane.js";
+import { INTEGER, TestTable, TEXT, uniqueName } from "../../plugin/testing/test-lane.js";
 
 const assignments = (entries: Record<string, string>) =>
   Object.entries(entries).map(([name, value]) => ({ name, value }));

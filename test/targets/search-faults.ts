@@ -7,7 +7,7 @@ import { makeCertificate } from "../../tools/servers/certificate.js";
 import { freePort } from "../../tools/servers/process.js";
 import { busyFor, relayTo, type Relayed } from "./search-relay.js";
 import type { SearchSetup } from "./search-setup.js";
-import { TestTable, type TestLane } from "./test-lane.js";
+import { TestTable, type TestLane } from "../../plugin/testing/test-lane.js";
 
 const UNAVAILABLE = { code: "unavailable" };
 

@@ -6,8 +6,8 @@ import type { Target } from "../../services/sink-writer/lane/target.js";
 import { CHECKPOINT_INDEX } from "../../services/sink-writer/targets/elasticsearch/claim.js";
 import { openSearchTarget } from "../../services/sink-writer/targets/elasticsearch/search-target.js";
 import { startSearch, type SearchOptions, type SearchServer } from "../../tools/servers/search.js";
-import type { ContractRow, TargetAdapter } from "./contract.js";
-import { TestLane, uniqueName, type TestRule } from "./test-lane.js";
+import type { ContractRow, TargetAdapter } from "../../plugin/testing/contract.js";
+import { TestLane, uniqueName, type TestRule } from "../../plugin/testing/test-lane.js";
 
 export interface OpenOptions {
   readonly url?: string;

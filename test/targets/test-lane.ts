@@ -1,1 +1,0 @@
-export * from "../../plugin/testing/test-lane.js";
