@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { startMysql } from "../../tools/servers/mysql.js";
 import { pipelineFile, rowbridge, Rowbridge } from "../support/rowbridge.js";
 import { scaled } from "../support/scale.js";
-import { Scene, useServers } from "../support/scene.js";
+import { forThisTest, Scene, useServers } from "../support/scene.js";
 import { expectResult, joined, plain, selectCount, sketchOf } from "./results.js";
 
 const servers = useServers();
@@ -103,6 +104,62 @@ test("DDL on any of the tables is followed, and so is a change of the rule", asy
   await expectResult(scene, "o", narrower);
   await scene.source("ALTER TABLE customers DROP name");
   await running.waitForOutput(/stopped: rules\[0\].query: the server refuses it: Unknown column 'c.name'/);
+});
+
+test("a cascade that is added later is followed, and one from a table outside the query too", async () => {
+  const scene = await Scene.open(
+    servers,
+    `${SHOP}; ALTER TABLE customers REMOVE PARTITIONING; ALTER TABLE customers ADD KEY (visits); INSERT INTO customers (id) VALUES (0);
+     CREATE TABLE counts (n INT PRIMARY KEY); INSERT INTO counts VALUES (0), (1); UPDATE customers SET visits = id % 2`,
+  );
+  await scene.start(sketchOf([joined(scene, "o", { root: "orders", query: ORDERS })]));
+  for (const change of [
+    "ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customers (id) ON DELETE CASCADE",
+    "DELETE FROM customers WHERE id = 2",
+    "ALTER TABLE customers ADD FOREIGN KEY (visits) REFERENCES counts (n) ON DELETE CASCADE",
+    "DELETE FROM counts WHERE n = 1",
+  ]) {
+    await scene.source(change);
+    await expectResult(scene, "o", ORDERS);
+  }
+});
+
+test("a root is read only once its change is visible, and stays in the checkpoint until then", async () => {
+  // With no replica to answer it, a semi-synchronous commit is logged, and stays invisible.
+  const args = ["--rpl-semi-sync-master-wait-point=AFTER_SYNC", "--rpl-semi-sync-master-timeout=600000"];
+  const source = await forThisTest(startMysql({ args }));
+  const scene = await Scene.open({ ...servers, source }, SHOP);
+  const { mirror, cache } = sketchOf([joined(scene, "o", { root: "orders", query: ORDERS })]);
+  const running = await scene.start({ mirror: [...mirror, { from: `${scene.db}.customers` }], cache });
+  const writer = await scene.connect();
+  const update = writer("SET GLOBAL rpl_semi_sync_master_enabled = ON; UPDATE customers SET name = 'late' WHERE id = 1");
+  // The plain rule shows that the checkpoint has passed the change.
+  await scene.eventually(async () => expect(await scene.target("SELECT id FROM customers WHERE name = 'late'")).toHaveLength(1));
+  await running.restart();
+  // A lane that did not wait would have read the old name well within this time.
+  await sleep(1000);
+  await scene.source("SET GLOBAL rpl_semi_sync_master_enabled = OFF");
+  await update;
+  await expectResult(scene, "o", ORDERS);
+});
+
+test("a query's result can be published, and read back", async () => {
+  const scene = await Scene.open(servers, SHOP);
+  const [from, format] = [`${scene.db}.orders`, "canal-json"];
+  const { mirror, cache } = sketchOf([joined(scene, "o", { root: "orders", query: "" })]);
+  const source = { connection: "redis", topic: scene.db, format };
+  const file = scene.file({ mirror: { source, rules: mirror }, cache: { source, rules: cache } }) as { pipelines: object };
+  const rules = [{ from, query: INNER, topic: { name: scene.db, format } }];
+  const publish = { source: { connection: "source" }, target: { connection: "redis" }, rules };
+  scene.rowbridge = await new Rowbridge({ ...file, pipelines: { ...file.pipelines, publish } }).start();
+  for (const change of [
+    "DO 0",
+    "UPDATE customers SET name = 'new' WHERE id = 1; DELETE FROM customers WHERE id = 2; DELETE FROM orders WHERE id = 3",
+    "TRUNCATE orders; INSERT INTO orders VALUES (1, 1, 1, 'west')",
+  ]) {
+    await scene.source(change);
+    await expectResult(scene, "o", INNER);
+  }
 });
 
 test("a query takes over from a plain rule, and removes what that wrote and it does not", async () => {

@@ -42,7 +42,10 @@ async function planOn(scene: Scene, query: string, rest: DeepPartial<Rule> = {})
 describe.each(FLAVORS)("a query on %s", (flavor) => {
   const servers = useServers(flavor);
 
-  test("no rows give an empty array, however they are gathered, and a real row of NULLs stays", async () => {
+  // The build of 5.7 that the tests use is older than JSON_ARRAYAGG.
+  const withArrays = test.skipIf(flavor === "mysql-5.7");
+
+  withArrays("no rows give an empty array, however they are gathered, and a real row of NULLs stays", async () => {
     const scene = await Scene.open(servers, POSTS);
     const gather = "JSON_ARRAYAGG(JSON_OBJECT('name', t.name))";
     const tags = [[{ name: "red" }], [], [{ name: null }]];
@@ -60,7 +63,7 @@ describe.each(FLAVORS)("a query on %s", (flavor) => {
     );
   });
 
-  test("an array of 3 MB is whole, and one that the server cuts is a fault of its root alone", async () => {
+  withArrays("an array of 3 MB is whole, and one that the server cuts is a fault of its root alone", async () => {
     const scene = await Scene.open(
       servers,
       `${POSTS}; INSERT INTO tag SELECT n + 9, 2, REPEAT('茶', 100) FROM ${numbers(10_000)}`,

@@ -130,7 +130,9 @@ export class SchemaTracker {
     if (!old) return this.forget(name, "it was altered, and its earlier definition is not known");
     const result = this.tryAlter(old, alteration, statement);
     if (typeof result === "string") return this.giveUp(name, result);
-    const effects = isDeepStrictEqual(result.table, old) ? [] : this.put("altered", result.table);
+    // A definition holds no foreign keys, and a query must hear of one that may cascade.
+    const isSame = isDeepStrictEqual(result.table, old) && !/\bREFERENCES\b/i.test(statement.sql);
+    const effects = isSame ? [] : this.put("altered", result.table);
     return result.rewritten ? [...effects, ...this.report("rewritten", name)] : effects;
   }
 
