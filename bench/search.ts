@@ -1,22 +1,14 @@
 import { deepStrictEqual, ok } from "node:assert";
 import type { Query } from "../test/support/tables.js";
-import { startSearch } from "../tools/servers/search.js";
 import { drainedBy, documentOf, primed, type Contender } from "./contenders.js";
 import { judge } from "./goals.js";
 import { drainRate } from "./measure.js";
+import { hasRowIn, search } from "./open-search.js";
 import { takeTurns } from "./turns.js";
 import { DATABASE, type Backlog } from "./workload.js";
 
 /** About as many as one of a lane's batches holds. */
 const BULK_ACTIONS = 5000;
-
-const search = await startSearch({ jvm: ["-Xms2g", "-Xmx2g", "-XX:+UseParallelGC"] });
-
-/** Waits for the backlog's first and last rows. Looking a document up by its id needs no refresh. */
-function hasRowIn(index: string): (id: number) => Promise<boolean> {
-  const url = `http://127.0.0.1:${search.port}/${index}/_doc`;
-  return async (id) => (await fetch(`${url}/${id}`, { method: "HEAD" })).ok;
-}
 
 async function documentsOf(source: Query): Promise<Map<number, object>> {
   const rows = await source(`SELECT * FROM ${DATABASE}.orders`);

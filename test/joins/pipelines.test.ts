@@ -132,9 +132,13 @@ test("a root is read only once its change is visible, and stays in the checkpoin
   const { mirror, cache } = sketchOf([joined(scene, "o", { root: "orders", query: ORDERS })]);
   const running = await scene.start({ mirror: [...mirror, { from: `${scene.db}.customers` }], cache });
   const writer = await scene.connect();
-  const update = writer("SET GLOBAL rpl_semi_sync_master_enabled = ON; UPDATE customers SET name = 'late' WHERE id = 1");
+  const update = writer(
+    "SET GLOBAL rpl_semi_sync_master_enabled = ON; UPDATE customers SET name = 'late' WHERE id = 1",
+  );
   // The plain rule shows that the checkpoint has passed the change.
-  await scene.eventually(async () => expect(await scene.target("SELECT id FROM customers WHERE name = 'late'")).toHaveLength(1));
+  await scene.eventually(async () =>
+    expect(await scene.target("SELECT id FROM customers WHERE name = 'late'")).toHaveLength(1),
+  );
   await running.restart();
   // A lane that did not wait would have read the old name well within this time.
   await sleep(1000);
@@ -148,7 +152,9 @@ test("a query's result can be published, and read back", async () => {
   const [from, format] = [`${scene.db}.orders`, "canal-json"];
   const { mirror, cache } = sketchOf([joined(scene, "o", { root: "orders", query: "" })]);
   const source = { connection: "redis", topic: scene.db, format };
-  const file = scene.file({ mirror: { source, rules: mirror }, cache: { source, rules: cache } }) as { pipelines: object };
+  const file = scene.file({ mirror: { source, rules: mirror }, cache: { source, rules: cache } }) as {
+    pipelines: object;
+  };
   const rules = [{ from, query: INNER, topic: { name: scene.db, format } }];
   const publish = { source: { connection: "source" }, target: { connection: "redis" }, rules };
   scene.rowbridge = await new Rowbridge({ ...file, pipelines: { ...file.pipelines, publish } }).start();
@@ -187,15 +193,20 @@ test("E2: a fan-out is paged, lets other changes by, and carries on after a cras
     while ((await scene.target(`SELECT 1 FROM o WHERE id = ${id} AND name = '${name}'`)).length === 0)
       await sleep(5);
   };
-  // The last root's lock keeps the job from ending before the crash, however fast it is.
-  const holder = await scene.connect(servers.target, scene.copyDb);
-  await holder(`BEGIN; SELECT * FROM o WHERE id = ${100 + roots} FOR UPDATE`);
+  // Locks keep the job from running ahead of the test, however fast it is.
+  const lock = async (place: number) => {
+    const holder = await scene.connect(servers.target, scene.copyDb);
+    await holder(`BEGIN; SELECT * FROM o WHERE id = ${100 + place} FOR UPDATE`);
+    return () => holder("ROLLBACK");
+  };
+  const [freeEarly, freeLast] = [await lock(15_000), await lock(roots)];
   await scene.source("UPDATE customers SET name = 'all' WHERE id = 5");
   await until(5, "all");
   await scene.source("UPDATE customers SET name = 'meanwhile' WHERE id = 1");
+  await freeEarly();
   await until(1, "meanwhile");
   await running.kill();
-  await holder("ROLLBACK");
+  await freeLast();
   expect(await renamed()).toBeLessThan(roots);
   await scene.target("UPDATE o SET total = -1 WHERE id = 5");
   await scene.catchUp();

@@ -45,37 +45,43 @@ describe.each(FLAVORS)("a query on %s", (flavor) => {
   // The build of 5.7 that the tests use is older than JSON_ARRAYAGG.
   const withArrays = test.skipIf(flavor === "mysql-5.7");
 
-  withArrays("no rows give an empty array, however they are gathered, and a real row of NULLs stays", async () => {
-    const scene = await Scene.open(servers, POSTS);
-    const gather = "JSON_ARRAYAGG(JSON_OBJECT('name', t.name))";
-    const tags = [[{ name: "red" }], [], [{ name: null }]];
-    for (const query of [
-      `SELECT p.id, ${gather} tags FROM post p LEFT JOIN tag t ON t.post_id = p.id GROUP BY p.id`,
-      `SELECT id, (SELECT ${gather} FROM tag t WHERE t.post_id = post.id) tags FROM post`,
-      `SELECT id, g.tags FROM post LEFT JOIN (SELECT post_id, ${gather} tags FROM tag t GROUP BY 1) g ON post_id = id ORDER BY id`,
-    ]) {
-      const { documents } = await (await planOn(scene, query)).read(1, 2, 3);
-      expect(documents, query).toEqual(tags.map((own, place) => ({ id: place + 1, tags: own })));
-    }
-    const inside = `SELECT p.id, JSON_OBJECT('tags', ${gather}) doc FROM post p LEFT JOIN tag t ON t.post_id = p.id GROUP BY p.id`;
-    expect((await (await planOn(scene, inside)).read(1, 2, 3)).documents.map(({ doc }) => doc.tags)).toEqual(
-      tags,
-    );
-  });
+  withArrays(
+    "no rows give an empty array, however they are gathered, and a real row of NULLs stays",
+    async () => {
+      const scene = await Scene.open(servers, POSTS);
+      const gather = "JSON_ARRAYAGG(JSON_OBJECT('name', t.name))";
+      const tags = [[{ name: "red" }], [], [{ name: null }]];
+      for (const query of [
+        `SELECT p.id, ${gather} tags FROM post p LEFT JOIN tag t ON t.post_id = p.id GROUP BY p.id`,
+        `SELECT id, (SELECT ${gather} FROM tag t WHERE t.post_id = post.id) tags FROM post`,
+        `SELECT id, g.tags FROM post LEFT JOIN (SELECT post_id, ${gather} tags FROM tag t GROUP BY 1) g ON post_id = id ORDER BY id`,
+      ]) {
+        const { documents } = await (await planOn(scene, query)).read(1, 2, 3);
+        expect(documents, query).toEqual(tags.map((own, place) => ({ id: place + 1, tags: own })));
+      }
+      const inside = `SELECT p.id, JSON_OBJECT('tags', ${gather}) doc FROM post p LEFT JOIN tag t ON t.post_id = p.id GROUP BY p.id`;
+      expect(
+        (await (await planOn(scene, inside)).read(1, 2, 3)).documents.map(({ doc }) => doc.tags),
+      ).toEqual(tags);
+    },
+  );
 
-  withArrays("an array of 3 MB is whole, and one that the server cuts is a fault of its root alone", async () => {
-    const scene = await Scene.open(
-      servers,
-      `${POSTS}; INSERT INTO tag SELECT n + 9, 2, REPEAT('茶', 100) FROM ${numbers(10_000)}`,
-    );
-    const query = (name: string) =>
-      `SELECT id, (SELECT JSON_ARRAYAGG(JSON_OBJECT('name', ${name})) FROM tag t WHERE t.post_id = post.id) tags FROM post`;
-    const { documents } = await (await planOn(scene, query("name"))).read(2);
-    expect(documents[0].tags).toEqual(Array(10_000).fill({ name: "茶".repeat(100) }));
-    const cut = await (await planOn(scene, query("REPEAT(name, IF(t.id = 10, 4000000, 1))"))).read(1, 2, 3);
-    expect(cut.documents.map(({ id }) => id)).toEqual([1, 3]);
-    expect(cut.faults).toEqual([expect.stringMatching(/^2: the server cut a value short/)]);
-  });
+  withArrays(
+    "an array of 3 MB is whole, and one that the server cuts is a fault of its root alone",
+    async () => {
+      const scene = await Scene.open(
+        servers,
+        `${POSTS}; INSERT INTO tag SELECT n + 9, 2, REPEAT('茶', 100) FROM ${numbers(10_000)}`,
+      );
+      const query = (name: string) =>
+        `SELECT id, (SELECT JSON_ARRAYAGG(JSON_OBJECT('name', ${name})) FROM tag t WHERE t.post_id = post.id) tags FROM post`;
+      const { documents } = await (await planOn(scene, query("name"))).read(2);
+      expect(documents[0].tags).toEqual(Array(10_000).fill({ name: "茶".repeat(100) }));
+      const cut = await (await planOn(scene, query("REPEAT(name, IF(t.id = 10, 4000000, 1))"))).read(1, 2, 3);
+      expect(cut.documents.map(({ id }) => id)).toEqual([1, 3]);
+      expect(cut.faults).toEqual([expect.stringMatching(/^2: the server cut a value short/)]);
+    },
+  );
 
   test("values are exact, in tables' own columns and in computed ones", async () => {
     const scene = await Scene.open(
