@@ -75,6 +75,44 @@ test("E2: a moved tag rebuilds both posts, a chain is filled in any order, and a
   await step("BEGIN; DELETE FROM c; DELETE FROM b; COMMIT", "chain", [{ id: 1, v: null, w: null }]);
 });
 
+test("JSON that a query builds can be searched, and free JSON in or beside it never meets a mapping", async () => {
+  const scene = await Scene.open(
+    servers,
+    `SET sql_mode = ''; CREATE TABLE film (id INT PRIMARY KEY, extra JSON);
+     CREATE TABLE actor (id BIGINT UNSIGNED PRIMARY KEY, film_id INT, name TEXT, born DATETIME, fee DECIMAL(5,2), free JSON);
+     INSERT INTO film VALUES (1, '{"a":1}'), (2, '{"a":{"b":[]}}'), (3, '7');
+     INSERT INTO actor VALUES (18446744073709551615, 1, 'Grace', '1980-02-03 04:05:06', 9.5, '{"a":1}'),
+       (18446744073709551614, 2, 'Ed', '0000-00-00', 10.5, '{"a":{"b":2}}'), (3, 2, NULL, NULL, NULL, '"text"')`,
+  );
+  const index = `${scene.db}-cast`;
+  const gathered = (element: string) =>
+    `(SELECT JSON_ARRAYAGG(${element} ORDER BY a.id) FROM actor a WHERE a.film_id = f.id)`;
+  const members = `'id', a.id, 'name', CONCAT(a.name, ' X'), 'born', a.born, 'pay', JSON_OBJECT('twice', a.fee * 2),
+    'free', a.free, 'either', IF(a.id = 3, a.name, a.free), 'spelt', CONCAT(a.free), 'trimmed', TRIM(a.free)`;
+  const query = `SELECT f.id, f.extra, ${gathered(`JSON_OBJECT(${members})`)} AS actors,
+    COALESCE(${gathered("a.name")}, JSON_ARRAY()) AS names, ${gathered("a.free")} AS frees,
+    ${gathered("JSON_OBJECT('a', 1, 'a.b', a.name)")} AS dotted,
+    IF(f.id = 1, JSON_OBJECT('a', f.id), f.extra) AS mixed FROM film f`;
+  await start(scene, [{ from: `${scene.db}.film`, query, index }]);
+  expect(await search.hits(index)).toHaveLength(3);
+  const searches = {
+    "actors.name:grace": ["1"],
+    "actors.id:18446744073709551614": ["2"],
+    "actors.born:[1980-01-01 TO 1981-01-01]": ["1"],
+    "actors.pay.twice:>20": ["2"],
+    "names:ed": ["2"],
+    "actors.free.a:1": [],
+  };
+  for (const [words, ids] of Object.entries(searches)) {
+    const path = `${index}/_search?q=${encodeURIComponent(words)}`;
+    const { hits } = await search.call<{ hits: { hits: { _id: string }[] } }>("GET", path);
+    expect(
+      hits.hits.map(({ _id }) => _id),
+      words,
+    ).toEqual(ids);
+  }
+});
+
 const FILMS = `
   SELECT f.film_id AS id, f.title, f.rental_rate, f.rating, l.name AS language,
     (SELECT JSON_ARRAYAGG(c.name ORDER BY c.category_id)

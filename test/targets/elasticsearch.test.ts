@@ -47,6 +47,19 @@ test("a user with the manual's privileges can write, sweep and rebuild, and a re
     expect(errors.join()).not.toContain(secret);
 });
 
+test("an alias is not put on an index of someone else's that happens to have its first index's name", async () => {
+  const table = new TestTable();
+  await search.server.call("PUT", `${table.name}-0`);
+  await expect(search.start([[table, { index: { alias: true } }]])).rejects.toMatchObject({
+    code: "misconfigured",
+    message: expect.stringContaining(`${table.name}-0`),
+  });
+  await search.server.call("DELETE", `${table.name}-0`);
+  const lane = await search.start([[table, { index: { alias: true } }]]);
+  await lane.commit([table.insert([1, 1, "a"])]);
+  expect(await search.server.hits(table.name)).toMatchObject([{ _index: `${table.name}-0` }]);
+});
+
 test("a server without scripts stops a patch, and has no row parked for it", async () => {
   const table = new TestTable();
   const lane = await search.start([[table, { index: { mode: IndexMode.PATCH } }]]);

@@ -1,6 +1,7 @@
 import { displayName, identityColumns, tableId, type TableSchema } from "../rows/schema.js";
 import { documentKind, emptyArrays } from "./documents.js";
 import { guarded } from "./guards.js";
+import { jsonContentOf } from "./json-content.js";
 import { hasAggregate, isGroupedBy, linkSources, windowsKeepTo, type Link } from "./links.js";
 import type { Dialect, KnownOutput, Statement } from "./querier.js";
 import { originOf, Scopes, type Block, type Source } from "./scopes.js";
@@ -69,7 +70,7 @@ export async function analyse(
     if (outputs.has(name)) continue;
     const origin = originOf(output.ref);
     const type = origin?.source.table!.columns.find((column) => column.name === origin.column)!.type;
-    outputs.set(name, { type, document: documentKind(top, output) });
+    outputs.set(name, { type, document: documentKind(top, output), content: jsonContentOf(top, output) });
     if (output.ref?.source === source) rootColumns.set(name, output.ref.column);
   }
   const missing = key.find((column) => ![...rootColumns.values()].includes(column));

@@ -129,6 +129,7 @@ function resultSchema(
       name,
       type,
       nullable: findColumn(key, name) < 0,
+      content: type.kind === "json" ? statement.outputs.get(names[place]!)?.content : undefined,
     })),
     indexes: [{ name: "PRIMARY", kind: "primary", parts: key }],
     encoding: root.encoding,

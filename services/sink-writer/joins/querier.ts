@@ -1,5 +1,5 @@
 import type { Row } from "../rows/row.js";
-import type { ColumnType, TableName, TableSchema } from "../rows/schema.js";
+import type { ColumnType, JsonContent, TableName, TableSchema } from "../rows/schema.js";
 import type { DocumentKind } from "./documents.js";
 import type { Token } from "./sql-tree.js";
 import type { Tuple } from "./tuple.js";
@@ -52,6 +52,7 @@ export interface Statement {
 export interface KnownOutput {
   readonly type: ColumnType | undefined;
   readonly document: DocumentKind | undefined;
+  readonly content: JsonContent | undefined;
 }
 
 export interface PreparedQuery {

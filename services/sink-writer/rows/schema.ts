@@ -55,6 +55,11 @@ export type ColumnDefault =
   /** An expression that only the source can evaluate. */
   | { readonly kind: "computed" };
 
+/** What some JSON always holds, apart from nulls and any arrays around it. A member with no content may hold anything. */
+export type JsonContent =
+  | { readonly type: ColumnType }
+  | { readonly members: readonly { readonly name: string; readonly content: JsonContent | undefined }[] };
+
 export interface Column {
   /** Stays the same through a rename or a retype, and differs from every id in the table's previous definition otherwise. */
   readonly id: number;
@@ -67,6 +72,8 @@ export interface Column {
   readonly generated?: true;
   /** MySQL's `my_row_id`, while it is invisible. As a table's first column and key, it stays first. */
   readonly hiddenRowId?: true;
+  /** For JSON that a query builds in one fixed way. */
+  readonly content?: JsonContent | undefined;
 }
 
 export interface Index {

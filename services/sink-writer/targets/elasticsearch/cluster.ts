@@ -110,7 +110,7 @@ export class Cluster {
       status === 401
         ? "Give the connection's URL a user and password, or an API key as a password with no user."
         : status === 403
-          ? "Grant `read`, `write` and `manage` on the rules' index names with `*` after each, and on rowbridge-checkpoints."
+          ? "Grant `read`, `write` and `manage` on the rules' index names with `*` after each, on their other aliases and the indexes behind them, and on rowbridge-checkpoints."
           : undefined;
     return new RowbridgeError("misconfigured", message, { remedy });
   }

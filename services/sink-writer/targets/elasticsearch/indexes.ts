@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { RowbridgeError } from "../../../../lib/errors.js";
 import { CHECKPOINT_FORMAT } from "../../lane/checkpoint.js";
 import { createIndex, digestOf, type Claim } from "./claim.js";
@@ -99,7 +100,16 @@ export class Indexes {
     await createIndex(this.cluster, index, {
       mappings: { date_detection: false, _meta: { rowbridge: CHECKPOINT_FORMAT } },
     });
-    if (behindAlias) await this.changeAliases([{ add: { index, alias: name } }]);
+    if (behindAlias) {
+      const made = await describeIndex(this.cluster, index);
+      if (made && !made.mappings._meta?.rowbridge) {
+        const message = `the alias ${name} needs a new index ${index}, and one that Rowbridge did not create has that name`;
+        throw new RowbridgeError("misconfigured", message, {
+          remedy: `To write to that index, give it the alias ${name} yourself. Otherwise choose another name.`,
+        });
+      }
+      await this.changeAliases([{ add: { index, alias: name } }]);
+    }
     const facts = await describeIndex(this.cluster, name);
     if (!facts) throw this.cluster.refusal(503, { reason: `the new index ${name} has vanished` });
     return facts;
@@ -157,9 +167,9 @@ export class Indexes {
       await cluster.call({ method: "PUT", path, body: { properties }, allow: [400], isSlow: true })
     ).body;
     if (!error) return;
-    const isUnsigned = Object.values(properties).some(({ type }) => type === "unsigned_long");
-    if (isUnsigned && describeFault(error).includes("[unsigned_long]"))
-      return this.addFields(index, withoutUnsignedLong(properties));
+    const plainer = withoutUnsignedLong(properties);
+    if (!isDeepStrictEqual(plainer, properties) && describeFault(error).includes("[unsigned_long]"))
+      return this.addFields(index, plainer);
     throw cluster.refusal(400, { reason: `the mapping of ${index} can't be extended`, caused_by: error });
   }
 }

@@ -13,7 +13,7 @@ import { TextSink } from "../../rules/expressions/text-sink.js";
 import type { OutputColumn, Route } from "../../rules/route.js";
 import { Addressing } from "./addressing.js";
 import { parseFieldType } from "./field-types.js";
-import { mappingOf, UNINDEXED, type FieldMapping, type Properties } from "./mapping.js";
+import { contentMapping, mappingOf, UNINDEXED, type FieldMapping, type Properties } from "./mapping.js";
 import { indexOptionsOf } from "./options.js";
 import { MARKS_FIELD } from "./patch-script.js";
 
@@ -67,8 +67,8 @@ export class Layout {
         throw invalidField(route.field, message);
       }
       const at = types.get(place);
-      const field =
-        at === undefined ? { ...column, mapping: mappingOf(column.type, route) } : this.converted(column, at);
+      const mapping = column.content ? contentMapping(column.content) : mappingOf(column.type, route);
+      const field = at === undefined ? { ...column, mapping } : this.converted(column, at);
       return [{ ...field, isShared: this.addressing.idColumns.includes(place) }];
     });
   }

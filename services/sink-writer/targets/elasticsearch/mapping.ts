@@ -1,4 +1,4 @@
-import type { ColumnType } from "../../rows/schema.js";
+import type { ColumnType, JsonContent } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
 
 export interface FieldMapping {
@@ -68,6 +68,18 @@ export function mappingOf(type: ColumnType, { appends }: Pick<Route, "appends">)
   }
 }
 
+/** The database writes these values, zero dates too, so one that a field can't read is only left out of searches. */
+export function contentMapping(content: JsonContent | undefined): FieldMapping {
+  if (!content) return UNINDEXED;
+  if ("members" in content) {
+    const members = content.members.map(({ name, content }) => [name, contentMapping(content)] as const);
+    return { type: "object", dynamic: "false", properties: Object.fromEntries(members) };
+  }
+  if (["bit", "bytes", "geometry", "vector"].includes(content.type.kind)) return UNINDEXED;
+  const mapping = mappingOf(content.type, {});
+  return mapping === TEXT || mapping === KEYWORD ? mapping : { ...mapping, ignore_malformed: true };
+}
+
 /** Formats are tried in turn, so the one for a DATETIME of this precision comes first. */
 export function dateMapping(precision?: number): FieldMapping {
   const wallClock = (digits: number): string =>
@@ -82,11 +94,11 @@ export function dateMapping(precision?: number): FieldMapping {
   return { type: "date", format: [...formats].join("||") };
 }
 
-/** The first mapping of each field wins, except that join fields gather their relations. */
+/** The first mapping of each field wins, except that join fields gather their relations, and that free JSON fits no other. */
 export function mergeProperties(all: readonly Properties[]): Properties {
   const merged = new Map<string, FieldMapping>();
   for (const [name, field] of all.flatMap((properties) => Object.entries(properties))) {
-    const first = merged.get(name) ?? field;
+    const first = field === UNINDEXED ? field : (merged.get(name) ?? field);
     merged.set(name, first.type === "join" && field.type === "join" ? joinOf([first, field]) : first);
   }
   return Object.fromEntries(merged);
@@ -102,6 +114,13 @@ export function missingProperties(wanted: Properties, mappings: Mappings): Prope
       .reduce<FieldMapping | undefined>((outer, part) => ownField(outer?.properties, part), { ...mappings });
     const isNeeded = field.type === "join" || name.startsWith("_");
     if (!found) return isOurs || !hasPolicy || isNeeded ? [[name, field]] : [];
+    if (isOurs && field.properties && found.dynamic === "false" && (found.type ?? "object") === "object") {
+      const properties = missingProperties(field.properties, {
+        ...mappings,
+        properties: found.properties ?? {},
+      });
+      return Object.keys(properties).length > 0 ? [[name, { ...field, properties }]] : [];
+    }
     if (field.type !== "join" || found.type !== "join") return [];
     const joined = joinOf([found, field]);
     return JSON.stringify(joined) === JSON.stringify(joinOf([found]))
@@ -113,10 +132,11 @@ export function missingProperties(wanted: Properties, mappings: Mappings): Prope
 
 /** For a server that lacks the type. */
 export function withoutUnsignedLong(properties: Properties): Properties {
-  const fields = Object.entries(properties);
-  return Object.fromEntries(
-    fields.map(([name, field]) => [name, field.type === "unsigned_long" ? KEYWORD : field]),
-  );
+  const without = (field: FieldMapping): FieldMapping => {
+    if (field.properties) return { ...field, properties: withoutUnsignedLong(field.properties) };
+    return field.type === "unsigned_long" ? KEYWORD : field;
+  };
+  return Object.fromEntries(Object.entries(properties).map(([name, field]) => [name, without(field)]));
 }
 
 function ownField(properties: Properties = {}, name: string): FieldMapping | undefined {
