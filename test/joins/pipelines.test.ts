@@ -1,6 +1,9 @@
+import { appendFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { startMysql } from "../../tools/servers/mysql.js";
+import { pluginFolder } from "../plugins/plugin-files.js";
 import { pipelineFile, rowbridge, Rowbridge } from "../support/rowbridge.js";
 import { scaled } from "../support/scale.js";
 import { forThisTest, Scene, useServers } from "../support/scene.js";
@@ -28,6 +31,7 @@ test("a root with no result is deleted or cleared, and one that moves leaves not
       ...sketch.mirror,
       rule,
       { ...rule, query: undefined, table: "plain" },
+      { ...rule, query: undefined, audit: {}, table: "trail" },
       { ...rule, columns: ["id", "name"], table: { name: "notes", mode: "patch" } },
     ],
     cache: [
@@ -65,6 +69,10 @@ test("a root with no result is deleted or cleared, and one that moves leaves not
       expect(await scene.target("SELECT * FROM notes ORDER BY id")).toEqual(notes);
     });
   }
+  // A trail beside a join records the table's own changes, and no refresh.
+  await scene.eventually(async () =>
+    expect(await scene.target("SELECT COUNT(*) n FROM trail")).toEqual([{ n: `${11 + 1 + 19 + 6 + 1}` }]),
+  );
 });
 
 test("a change to a column that the query does not use costs no read and no write", async () => {
@@ -81,11 +89,16 @@ test("a change to a column that the query does not use costs no read and no writ
   expect((await scene.cached("o"))[1]).toEqual({});
 });
 
-test("DDL on any of the tables is followed, and so is a change of the rule", async () => {
+test("DDL on any of the tables is followed, and so is a change of the rule, from and to a plain one too", async () => {
   const scene = await Scene.open(servers, SHOP);
   const query = ORDERS.replace("o.id, o.total, o.region", "o.*");
   const sketch = (rule: { query: string }) => sketchOf([joined(scene, "o", { root: "orders", ...rule })]);
-  const running = await scene.start(sketch({ query }));
+  const running = await scene.start(sketch({ query: "" }));
+  const inner = "SELECT o.* FROM orders o JOIN customers c ON c.id = o.customer_id";
+  for (const next of [inner, "", query]) {
+    await running.reload(scene.file(sketch({ query: next })));
+    await expectResult(scene, "o", next || "SELECT * FROM orders");
+  }
   for (const change of [
     "ALTER TABLE customers DROP PARTITION low",
     "ALTER TABLE customers MODIFY name VARCHAR(90); UPDATE customers SET name = REPEAT('x', 90) WHERE id = 4",
@@ -168,15 +181,43 @@ test("a query's result can be published, and read back", async () => {
   }
 });
 
-test("a query takes over from a plain rule, and removes what that wrote and it does not", async () => {
+test("from a file, with a transform that never sees a removed root's NULLs", async () => {
   const scene = await Scene.open(servers, SHOP);
-  const sketch = (query: string) => sketchOf([joined(scene, "o", { root: "orders", query })]);
-  const running = await scene.start(sketch(""));
-  const query = "SELECT o.* FROM orders o JOIN customers c ON c.id = o.customer_id";
-  await running.reload(scene.file(sketch(query)));
-  await expectResult(scene, "o", query);
-  await running.reload(scene.file(sketch("")));
-  await expectResult(scene, "o", "SELECT * FROM orders");
+  const { folder, kit } = pluginFolder();
+  const path = join(folder, "changes.jsonl");
+  const log = (table: string, type: string, row: object) =>
+    appendFileSync(
+      path,
+      `${JSON.stringify({ database: scene.db, table, type, data: [row], pkNames: ["id"], isDdl: false })}\n`,
+    );
+  const query = INNER.replace("c.name", "c.name AS title");
+  const rule = { root: "orders", query, connection: "shop", transform: "slug" };
+  const file = (own: object) => {
+    const { mirror, cache } = joined(scene, "o", { ...rule, ...own });
+    const source = { format: "canal-json" };
+    const copy = { ...cache, redis: undefined, topic: { name: scene.db, format: "canal-json" } };
+    const sketch = { mirror: { source, rules: [mirror] }, cache: { source, rules: [copy] } };
+    const whole = scene.file({ ...sketch, urls: { source: `file://${path}` } }) as { connections: object };
+    return { ...whole, connections: { ...whole.connections, shop: { url: servers.source.url } } };
+  };
+  await scene.source("UPDATE customers SET name = 'draft' WHERE id = 2; DELETE FROM orders WHERE id = 7");
+  await scene.target(
+    `CREATE TABLE o (id INT PRIMARY KEY, total INT, region TEXT, title TEXT, slug TEXT);
+     INSERT INTO o (id) VALUES (2), (7)`,
+  );
+  log("customers", "INSERT", { id: "1", name: "c1", visits: "0" });
+  log("customers", "INSERT", { id: "2", name: "draft", visits: "0" });
+  log("orders", "DELETE", { id: "7", customer_id: "1", total: "7", region: "north" });
+  const args = ["--plugin", kit];
+  scene.rowbridge = new Rowbridge(file({}), { args });
+  const [refused] = await Promise.all([
+    rowbridge(["check", ...args, pipelineFile(file({ key: ["slug"] }))]),
+    scene.catchUp(),
+  ]);
+  expect(refused.stderr).toMatch(/key: a transform needs a whole row/);
+  expect(await scene.target("SELECT id, title, slug FROM o ORDER BY id")).toEqual(
+    [1, 13, 19, 25].map((id) => ({ id, title: "C1", slug: "c1" })),
+  );
 });
 
 test("E2: a fan-out is paged, lets other changes by, and carries on after a crash", async () => {

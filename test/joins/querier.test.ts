@@ -3,6 +3,7 @@ import { endpointOf } from "../../lib/connection-url.js";
 import { Connection, Rule, type DeepPartial } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { planJoin } from "../../services/sink-writer/joins/plan.js";
 import { RootReader } from "../../services/sink-writer/joins/root-reader.js";
+import { tupleOf } from "../../services/sink-writer/joins/tuple.js";
 import { ByteWriter } from "../../services/sink-writer/rows/byte-writer.js";
 import { jsonRowEncoder } from "../../services/sink-writer/rows/json-writer.js";
 import { checkRuleSyntax } from "../../services/sink-writer/rules/syntax.js";
@@ -17,11 +18,20 @@ const POSTS = `CREATE TABLE post (id INT PRIMARY KEY, title VARCHAR(20), blog IN
   INSERT INTO post VALUES (1, 'one', 1), (2, 'two', 1), (3, 'three', 2);
   INSERT INTO tag VALUES (1, 1, 'red'), (2, 3, NULL)`;
 
+const queriers = new WeakMap<Scene, ReturnType<typeof openMysqlQuerier>>();
+
+function querierOf(scene: Scene) {
+  if (!queriers.has(scene)) {
+    const close = new AbortController();
+    onTestFinished(() => close.abort());
+    const endpoint = endpointOf(Connection.fromPartial({ url: scene.servers.source.url }));
+    queriers.set(scene, openMysqlQuerier(endpoint, 10_000, close.signal));
+  }
+  return queriers.get(scene)!;
+}
+
 async function planOn(scene: Scene, query: string, rest: DeepPartial<Rule> = {}) {
-  const close = new AbortController();
-  onTestFinished(() => close.abort());
-  const endpoint = endpointOf(Connection.fromPartial({ url: scene.servers.source.url }));
-  const querier = await openMysqlQuerier(endpoint, 10_000, close.signal);
+  const querier = await querierOf(scene);
   const rule = Rule.fromPartial({ from: [`${scene.db}.post`], query, ...rest });
   checkRuleSyntax(rule, "rules[0]");
   const plan = await planJoin({ rule, field: "rules[0]", ordinal: 1, querier });
@@ -175,6 +185,96 @@ describe.each(FLAVORS)("a query on %s", (flavor) => {
     expect([...(await reader.read(keys)).rows.keys()].sort()).toEqual(keys.sort());
   });
 
+  test("a change finds every root that the server joins it to, whatever the two columns' types", async () => {
+    const texts = ["latin1_swedish_ci", "latin1_bin", "utf8_general_ci", "utf8mb4_unicode_ci", "utf8mb4_bin"];
+    const types = [...texts.map((name) => `VARCHAR(5) COLLATE ${name}`), "VARBINARY(9)", "INT"];
+    const values = ["u", "U", "ü", "y", "ss", "ß", "😀", "茶", "?", "1", "01", "1x"];
+    const rows = values.map((value, id) => `(${id}, ${types.map(() => `'${value}'`)})`);
+    const scene = await Scene.open(
+      servers,
+      `CREATE TABLE post (id INT PRIMARY KEY, ${types.map((type, place) => `c${place} ${type}`)});
+       INSERT IGNORE INTO post VALUES ${rows}`,
+    );
+    for (const own of types.keys()) {
+      for (const parent of types.keys()) {
+        const pair = `${types[own]} to ${types[parent]}`;
+        const from = `FROM post p JOIN post t ON t.c${own} = p.c${parent}`;
+        const planning = planOn(scene, `SELECT p.id ${from} GROUP BY p.id`);
+        if (own + parent === 11) {
+          await expect(planning, pair).rejects.toThrow(/no chain of equal columns of like types/);
+          continue;
+        }
+        const { plan, reader } = await planning;
+        const joined = await scene.source(`SELECT t.id changed, p.id root ${from}`);
+        const changed = await plan.querier.find({
+          root: plan.root,
+          columns: [`c${own}`],
+          seeds: [],
+          limit: 99,
+        });
+        for (const [id, row] of changed.entries()) {
+          const seeds = [tupleOf(row, [0])];
+          const found = await reader.findKeys({ lookup: plan.triggers[1]!.action, seeds, limit: 99 });
+          const roots = joined.filter(({ changed }) => changed === id).map(({ root }) => `${root}`);
+          expect(found, `${values[id]} from ${pair}`).toEqual(expect.arrayContaining(roots));
+        }
+      }
+    }
+  });
+
+  test("a join that a value can't stand in for needs a lookup", async () => {
+    const scene = await Scene.open(
+      servers,
+      `CREATE TABLE post (id INT PRIMARY KEY, f FLOAT, t VARCHAR(20) COLLATE utf8mb4_bin);
+       CREATE TABLE v (f FLOAT PRIMARY KEY, e ENUM('x'), d DATE, t VARCHAR(5))`,
+    );
+    for (const join of [
+      "v USING (f)",
+      "v ON v.e = p.id",
+      "v ON v.d = p.t",
+      "(SELECT DISTINCT t FROM v) g USING (t)",
+    ])
+      await expect(planOn(scene, `SELECT p.id FROM post p JOIN ${join}`), join).rejects.toThrow(
+        "add lookups",
+      );
+    await expect(planOn(scene, "SELECT * FROM v", { from: [`${scene.db}.v`] })).rejects.toThrow("a FLOAT");
+  });
+
+  withArrays("queries as people write them give the server's own rows", async () => {
+    const scene = await Scene.open(
+      servers,
+      `${POSTS}; ALTER TABLE tag CONVERT TO CHARACTER SET latin1; UPDATE tag SET name = 'grün' WHERE id = 1`,
+    );
+    const tags = "from `tag` where `tag`.`post_id` = `post`.`id`";
+    for (const [query, expected] of [
+      [
+        `-- posts\r\nselect \`id\`, (select group_concat(name separator '; ') ${tags}) 'v' # all\r\nfrom \`post\`; -- end\r\n`,
+        "grün",
+      ],
+      [
+        "select distinct p.id, t.name v from tag t, post p where t.post_id = p.id having v > '' order by v",
+        "grün",
+      ],
+      [`select id, (select json_arrayagg(name) ${tags}) v from post`, ["grün"]],
+      [`select id, (select json_arrayagg(json_object('n', name)) ${tags}) v from post`, [{ n: "grün" }]],
+      [`select id, json_object('in', (select json_arrayagg(name) ${tags})) v from post`, { in: ["grün"] }],
+      [
+        `select id, (select json_arrayagg(json_object('n', upper(name), 'd', 1.10 > 1, 'a', json_array(id)) order by id) ${tags}) v from post`,
+        [{ n: "GRÜN", d: true, a: [1] }],
+      ],
+      [
+        `select id, (select json_arrayagg(distinct convert(name using utf8mb4)) ${tags}) v from post`,
+        ["grün"],
+      ],
+      [`select id, coalesce((select json_arrayagg(distinct tag.id) ${tags}), '[]') v from post`, [1]],
+    ] as const)
+      expect
+        .soft((await (await planOn(scene, query)).read(1)).documents, query)
+        .toEqual([{ id: 1, v: expected }]);
+    const unconverted = `select id, (select json_arrayagg(distinct name) ${tags}) v from post`;
+    await expect(planOn(scene, unconverted)).rejects.toThrow("USING utf8mb4");
+  });
+
   test("what can't be kept right is refused, with its field and the way out", async () => {
     const scene = await Scene.open(
       servers,
@@ -195,6 +295,7 @@ describe.each(FLAVORS)("a query on %s", (flavor) => {
       ["SELECT * FROM post p JOIN tag t ON t.post_id = p.id", {}, /query: two columns are named "id"/],
       [counted, { key: ["n"] }, /key: "n" is not a plain column of/],
       [counted, { redis: { key: "p:${id}:${n}" } }, /redis.key: "n" is not a plain column of/],
+      [counted, { audit: {} }, /audit: a query gives each row as it is now/],
       [counted, { when: "n > 1" }, /when: a query gives each row as it is now/],
       [counted, { from: [`${scene.db}.*`] }, /from: a query has one root table/],
       [counted, lookup("tags", "all"), /lookups\[0\]: the query joins no table tags/],

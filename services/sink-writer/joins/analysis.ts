@@ -1,10 +1,11 @@
 import { displayName, identityColumns, tableId, type TableSchema } from "../rows/schema.js";
-import { documentKind, emptyArrays } from "./documents.js";
+import { isFoundByValue } from "./comparison.js";
+import { documentKind, emptyArrays, unicodeElements } from "./documents.js";
 import { guarded } from "./guards.js";
 import { jsonContentOf } from "./json-content.js";
 import { hasAggregate, isGroupedBy, linkSources, windowsKeepTo, type Link } from "./links.js";
 import type { Dialect, KnownOutput, Statement } from "./querier.js";
-import { originOf, Scopes, type Block, type Source } from "./scopes.js";
+import { originOf, Scopes, typeOf, type Block, type Source } from "./scopes.js";
 import { pathsIn, refusal, spliced, treeOf, walk, type Insertion, type Token } from "./sql-tree.js";
 import type { TableName } from "../rows/schema.js";
 
@@ -69,16 +70,18 @@ export async function analyse(
       );
     if (outputs.has(name)) continue;
     const origin = originOf(output.ref);
-    const type = origin?.source.table!.columns.find((column) => column.name === origin.column)!.type;
+    const type = origin && typeOf(origin);
     outputs.set(name, { type, document: documentKind(top, output), content: jsonContentOf(top, output) });
     if (output.ref?.source === source) rootColumns.set(name, output.ref.column);
   }
   const missing = key.find((column) => ![...rootColumns.values()].includes(column));
   if (missing) throw refusal(`select ${source.item.alias}.${missing}: each row needs the key of its root`);
 
+  const refs = uses.flatMap((use) => use.columns.map((column) => ({ source: use.source, column })));
   const insertions = [
     ...qualifiers(blocks, dialect),
     ...blocks.flatMap((block) => emptyArrays(block, source, dialect.quoteName)),
+    ...blocks.flatMap((block) => unicodeElements(block, refs)),
   ];
   const text = aroundCondition(sql, { tokens, top, insertions });
   return { uses, rootColumns, statement: { ...text, root, alias: source.item.alias, outputs } };
@@ -102,6 +105,9 @@ export function distinct(insertions: readonly Insertion[]): Insertion[] {
 function refuseMixedRoots(top: Block, source: Source, key: readonly string[]): void {
   if (key.length === 0) throw refusal(`${displayName(source.table!)} needs a primary key to be the root`);
   const refs = key.map((column) => ({ source, column }));
+  const inexact = refs.find((ref) => !isFoundByValue(typeOf(ref)));
+  if (inexact)
+    throw refusal(`a root can't be read by "${inexact.column}", since a FLOAT does not equal its own digits`);
   const names = key.map((column) => `${source.item.alias}.${column}`).join(", ");
   if (top.isCut)
     throw refusal("with LIMIT, one root's row depends on the others; remove it, or move it into a subquery");

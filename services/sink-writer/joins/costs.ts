@@ -18,6 +18,9 @@ export function costWarnings({
     const entries = [...action.seeded, ...action.equalities.map(([, parent]) => parent)];
     return [root, ...action.tables].flatMap((name, place) => {
       const columns = entries.flatMap(([at, column]) => (at === place ? column : []));
+      const converted = action.seeded.find(([at], part) => at === place && action.encodings?.[part]);
+      if (converted)
+        return `"${converted[1]}" of ${displayName(name)} is joined to a column of another collation, so a change to ${displayName(table)} may scan it`;
       const { indexes } = tables.get(tableId(name))!;
       if (indexes.some(({ parts }) => columns.includes(parts[0]?.name ?? ""))) return [];
       return `no index of ${displayName(name)} starts with "${columns[0]}", so a change to ${displayName(table)} scans it`;

@@ -1,6 +1,16 @@
 import { equalitiesOf } from "./links.js";
-import { mayBeNull, columnNames, outputsOf, type Block, type Output, type Source } from "./scopes.js";
-import { isGroup, pathOf, pathsIn, split, walk, type Insertion, type Nodes } from "./sql-tree.js";
+import {
+  mayBeNull,
+  columnNames,
+  originOf,
+  outputsOf,
+  typeOf,
+  type Block,
+  type ColumnRef,
+  type Output,
+  type Source,
+} from "./scopes.js";
+import { isGroup, pathOf, pathsIn, refusal, split, walk, type Insertion, type Nodes } from "./sql-tree.js";
 
 const JSON_FUNCTIONS =
   /^JSON_(ARRAY(_APPEND|_INSERT)?|OBJECT(AGG)?|EXTRACT|QUERY|KEYS|MERGE(_PATCH|_PRESERVE)?|SET|INSERT|REPLACE|REMOVE|COMPACT)$/;
@@ -68,4 +78,40 @@ export function emptyArrays(block: Block, root: Source, quoteName: (name: string
     });
   }
   return insertions;
+}
+
+/** MariaDB sends a JSON_ARRAYAGG in the character set of its elements, as if that were UTF-8. */
+export function unicodeElements(block: Block, read: readonly ColumnRef[]): Insertion[] {
+  const insertions: Insertion[] = [];
+  if (!read.some((ref) => ref.source.table && mayNotBeUtf8(ref))) return insertions;
+  for (const nodes of block.expressions) {
+    walk(nodes, ({ key }, place, siblings) => {
+      const operands = siblings[place + 1];
+      if (key !== "JSON_ARRAYAGG" || !isGroup(operands)) return;
+      const [element = []] = split(operands.nodes, ["ORDER", "LIMIT"]);
+      let isAtRisk = pathsIn(element).some((path) => block.candidates(path).some(mayNotBeUtf8));
+      let isConverted = false;
+      walk(element, (node) => {
+        isAtRisk ||= block.subqueries.has(node);
+        isConverted ||= node.key === "UTF8MB4";
+      });
+      if (!isAtRisk) return;
+      if (element[0]!.key === "DISTINCT") {
+        if (isConverted) return;
+        // Converting would change which texts are distinct.
+        throw refusal(
+          "in JSON_ARRAYAGG(DISTINCT …), write CONVERT(… USING utf8mb4) around text that is not UTF-8",
+        );
+      }
+      insertions.push({ at: element[0]!.at, text: "JSON_EXTRACT(JSON_ARRAY(" });
+      insertions.push({ at: element.at(-1)!.end, text: ", _utf8mb4'' COLLATE utf8mb4_bin), '$[0]')" });
+    });
+  }
+  return insertions;
+}
+
+function mayNotBeUtf8(ref: ColumnRef): boolean {
+  const origin = originOf(ref);
+  const type = origin && typeOf(origin);
+  return !type || ("charset" in type && !/^(utf8|ascii)/.test(type.charset));
 }

@@ -31,6 +31,7 @@ export function guarded(all: readonly Token[]): readonly Token[] {
     const isCall = next === "(";
     if (key === ";") throw refusal("expected one statement");
     if (key === "?") throw refusal('write it with no "?", since Rowbridge adds the keys itself');
+    if (key === "TABLE") throw refusal("write SELECT * FROM in place of TABLE");
     if (key === "@") throw refusal("a variable has no log; write its value");
     const clause = NOT_READING.find((phrase) => phrase === key || phrase === `${key} ${next}`);
     if (clause) throw refusal(`it may only read present rows, with no locks; remove ${clause}`);

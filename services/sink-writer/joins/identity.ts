@@ -3,13 +3,19 @@ import { displayName, findColumn, identityColumns } from "../rows/schema.js";
 import { compileTemplate } from "../rules/expressions/template.js";
 import type { Route } from "../rules/route.js";
 
+/** Stands among the places that an expression reads, for a column that a transform gives. */
+const TRANSFORMED = -1;
+
 /**
  * The places of the result's columns by which the target knows a row, the root's key first. A row is
  * removed by their old values, and only the root's own log has those.
  */
 export function identityOf(route: Route, rootColumns: ReadonlyMap<string, string>): number[] {
-  const { rule, field, source, scope } = route;
-  const { aliases = [] } = scope;
+  const { rule, field, source } = route;
+  const aliases = (route.scope.aliases ?? []).map((alias) =>
+    alias.isTransformed ? { ...alias, expression: { ...alias.expression, reads: [TRANSFORMED] } } : alias,
+  );
+  const scope = { ...route.scope, aliases };
   const templates = {
     "redis.key": rule.redis?.key,
     "redis.field": rule.redis?.field,
@@ -31,6 +37,11 @@ export function identityOf(route: Route, rootColumns: ReadonlyMap<string, string
   if (keyless)
     throw invalidField(`${field}.columns`, 'keep the root\'s key among them, or name another in "key"');
   for (const [name, places] of reads) {
+    if (places.includes(TRANSFORMED))
+      throw invalidField(
+        `${field}.${name}`,
+        "a transform needs a whole row, and the log lacks the old one by which a row would be removed; use the root's own columns here",
+      );
     const foreign = places
       .map((place) => source.columns[place]!.name)
       .find((one) => !rootColumns.has(one.toLowerCase()));

@@ -1,5 +1,6 @@
+import { canStandIn, isStricter } from "./comparison.js";
 import type { FromItem } from "./from-clause.js";
-import { columnOf, isSame, mayBeNull, originOf, outputsOf } from "./scopes.js";
+import { columnOf, isSame, mayBeNull, originOf, outputsOf, typeOf } from "./scopes.js";
 import type { Block, ColumnRef, Output, Source } from "./scopes.js";
 import { conjunctsOf, isGroup, pathOf, split, walk, type Nodes } from "./sql-tree.js";
 
@@ -12,9 +13,14 @@ export interface Link {
   readonly parent: ColumnRef;
 }
 
+interface Filter {
+  readonly on: Nodes;
+  readonly narrows: readonly FromItem[];
+  readonly seen: readonly FromItem[];
+}
+
 /** An equality that a source's rows must meet to have any effect. Either side may be a derived table's. */
 export function equalitiesOf(block: Block): Link[] {
-  const { sources, conditions, where } = block.select;
   const equalities: Link[] = [];
   const add = (
     one: ColumnRef | undefined,
@@ -27,11 +33,11 @@ export function equalitiesOf(block: Block): Link[] {
   };
   const among = (items: readonly FromItem[]): Source[] =>
     block.sources.filter(({ item }) => items.includes(item));
-  for (const { using, left, right, narrows } of conditions)
+  for (const { using, left, right, narrows } of block.select.conditions)
     for (const name of using) add(columnOf(among(left), name), columnOf(among(right), name), narrows);
-  for (const { on, narrows } of [...conditions, { on: where, narrows: sources }]) {
+  for (const { on, narrows, seen } of filtersOf(block)) {
     for (const conjunct of conjunctsOf(on)) {
-      const sides = split(conjunct, ["="]).map((side) => block.resolve(pathOf(side)));
+      const sides = split(conjunct, ["="]).map((side) => block.resolve(pathOf(side), seen));
       if (sides.length === 2) add(sides[0], sides[1], narrows);
     }
   }
@@ -44,7 +50,7 @@ export function equalitiesOf(block: Block): Link[] {
  */
 export function linkSources(blocks: readonly Block[], root: Source): Map<Source, Link[]> {
   const links = blocks.flatMap((block) => [
-    ...equalitiesOf(block).flatMap(({ own, parent }) => between(narrowedBy(own), parent)),
+    ...equalitiesOf(block).flatMap(({ own, parent }) => between(narrowedBy(own), parent, !own.source.table)),
     ...membershipLinks(block),
   ]);
   const tables = blocks.flatMap(({ sources }) => sources);
@@ -94,9 +100,23 @@ export function windowsKeepTo(block: Block, ref: ColumnRef): boolean {
   return keeps;
 }
 
-function between(owns: readonly ColumnRef[], parent: ColumnRef): Link[] {
+/** With `mayMerge`, one row's spelling of a text may stand for that of others. */
+function between(owns: readonly ColumnRef[], parent: ColumnRef, mayMerge: boolean): Link[] {
   const origin = originOf(parent);
-  return origin ? owns.map((own) => ({ own, parent: origin })) : [];
+  if (!origin) return [];
+  return owns
+    .filter((own) => canStandIn(typeOf(own), typeOf(origin)))
+    .filter((own) => !mayMerge || !isStricter(typeOf(origin), typeOf(own)))
+    .map((own) => ({ own, parent: origin }));
+}
+
+/** Each ON, and the WHERE. */
+function filtersOf({ select }: Block): Filter[] {
+  const { sources, conditions, where } = select;
+  return [
+    ...conditions.map(({ on, narrows, left, right }) => ({ on, narrows, seen: [...left, ...right] })),
+    { on: where, narrows: sources, seen: sources },
+  ];
 }
 
 /** The columns of real tables that are held to a value when this one is. */
@@ -114,17 +134,23 @@ function narrowedInside(block: Block, { ref }: Output): ColumnRef[] {
 }
 
 function membershipLinks(block: Block): Link[] {
-  const { conditions, where } = block.select;
-  return [...conditions.map(({ on }) => on), where].flatMap(conjunctsOf).flatMap((nodes: Nodes) => {
+  const conjuncts = filtersOf(block).flatMap(({ on, seen }) =>
+    conjunctsOf(on).map((nodes) => ({ nodes, seen })),
+  );
+  return conjuncts.flatMap(({ nodes, seen }) => {
     const branches = nodes.at(-2)?.key === "IN" ? block.subqueries.get(nodes.at(-1)!) : undefined;
     const isNegated = nodes.at(-3)?.key === "NOT";
-    const parent = block.resolve(pathOf(nodes.slice(0, isNegated ? -3 : -2)));
+    const parent = block.resolve(pathOf(nodes.slice(0, isNegated ? -3 : -2)), seen);
     if (!branches || !parent) return [];
     return branches.flatMap((branch) => {
       const [output] = branch.outputs;
       // One NULL on either side of NOT IN makes every row of the other side matter.
       if (!output?.ref || (isNegated && (mayBeNull(parent) || mayBeNull(output.ref)))) return [];
-      return between(narrowedInside(branch, output), parent);
+      return between(
+        narrowedInside(branch, output),
+        parent,
+        branch.select.groupBy.length > 0 || !output.ref.source.table,
+      );
     });
   });
 }

@@ -1,10 +1,13 @@
 import { AbsentValue, type Change, type Row } from "../rows/row.js";
 import { findColumn, tableId, type TableSchema } from "../rows/schema.js";
-import { ValuesRow, type Value } from "../rows/value.js";
+import { IdentityRow, type Value } from "../rows/value.js";
 import { Backlog, ROOT_KEYS } from "./backlog.js";
 import type { Plan } from "./plan.js";
 import type { Trigger } from "./triggers.js";
 import { differ, tupleOf, valuesOf, type Tuple } from "./tuple.js";
+
+/** Above this many remembered removals, the stream waits for the round to end. */
+const MOST_REMOVED = 50_000;
 
 /** A trigger, on one definition of its table. Places are absent if that definition lacks one of the columns. */
 interface Watch {
@@ -38,6 +41,10 @@ export class LiveJoin {
     this.backlog = new Backlog(plan.signature, storedBacklog);
   }
 
+  get holdsManyRemovals(): boolean {
+    return this.removed.size > MOST_REMOVED;
+  }
+
   /** Gives the removals that need no read: of roots that were deleted, or that the target now knows by other values. */
   note(changes: readonly Change[]): Change[] {
     const removals: Change[] = [];
@@ -68,7 +75,7 @@ export class LiveJoin {
     } = this.plan;
     const values: Value[] = [];
     for (const [part, value] of valuesOf(identity).entries()) values[places[part]!] = value;
-    return { table, kind: "delete", before: new ValuesRow(table.columns, values), after: undefined };
+    return { table, kind: "delete", before: new IdentityRow(table.columns, values), after: undefined };
   }
 
   private follow(watch: Watch, { before, after }: Change, removals: Change[]): void {

@@ -161,7 +161,7 @@ function unlinked({ table, source }: Use, root: TableSchema): string {
   const alias = source.item.alias === table.name ? "" : ` (as ${source.item.alias})`;
   const key = identityColumns(root).map((place) => root.columns[place]!.name);
   return (
-    `no chain of equal columns tells which rows of ${displayName(root)} a change to ${name}${alias} affects; ` +
+    `no chain of equal columns of like types tells which rows of ${displayName(root)} a change to ${name}${alias} affects; ` +
     `add lookups: { ${name}: "SELECT ${key.join(", ")} FROM ${displayName(root)} WHERE … = :column" }, ` +
     `or lookups: { ${name}: all } to refresh every row`
   );

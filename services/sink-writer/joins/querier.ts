@@ -1,5 +1,5 @@
 import type { Row } from "../rows/row.js";
-import type { ColumnType, JsonContent, TableName, TableSchema } from "../rows/schema.js";
+import type { ColumnType, Encoding, JsonContent, TableName, TableSchema } from "../rows/schema.js";
 import type { DocumentKind } from "./documents.js";
 import type { Token } from "./sql-tree.js";
 import type { Tuple } from "./tuple.js";
@@ -79,6 +79,8 @@ export type Lookup =
       readonly equalities: readonly (readonly [Place, Place])[];
       /** What each value of the seed must equal. */
       readonly seeded: readonly Place[];
+      /** For each value of the seed, the encoding that it is compared in, if not that of its place. */
+      readonly encodings?: readonly (Encoding | undefined)[];
     }
   /** The rule's own SELECT of root keys, in the pieces that lie around each value. */
   | { readonly pieces: readonly string[] };

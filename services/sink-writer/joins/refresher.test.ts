@@ -1,5 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { Progress } from "../lane/progress.js";
 import type { Change } from "../rows/row.js";
 import type { TableSchema } from "../rows/schema.js";
 import { ValuesRow } from "../rows/value.js";
@@ -7,6 +8,7 @@ import { mysqlDialect } from "../sources/mysql/query/dialect.js";
 import { LiveJoin } from "./live-join.js";
 import { planJoin } from "./plan.js";
 import { Refresher } from "./refresher.js";
+import { RunningJoins } from "./running-joins.js";
 import { tupleOf } from "./tuple.js";
 
 const table: TableSchema = {
@@ -72,7 +74,7 @@ async function rig(isContested: boolean, stored = "") {
     while (refresher.hasWork) await refresher.begin()();
     return written;
   };
-  return { source, stream, drain, saved };
+  return { source, stream, drain, saved, plan: join.plan };
 }
 
 test.each([
@@ -105,3 +107,62 @@ test.each([
     expect(await afterCrash.drain()).toEqual(expected.slice(1));
   },
 );
+
+const rootAt = (id: number) => new ValuesRow(table.columns, [id, 1, 1].map(BigInt));
+const changesOf = (count: number, image: "before" | "after") =>
+  Array.from({ length: count }, (_, id) => ({ table, [image]: rootAt(id) }));
+
+/** A lane's joins, on a source whose changes become visible when the test says so. */
+async function lane(read: (keys: string[]) => object | undefined) {
+  const { plan } = await rig(false);
+  const halt = new AbortController();
+  onTestFinished(() => halt.abort());
+  const waits: (() => void)[] = [];
+  const batches: Change[][] = [];
+  const joins = new RunningJoins([{ ...plan, query: { ...plan.query, read: async (keys) => read(keys) } }], {
+    source: { awaitVisible: () => new Promise((visible) => waits.push(visible)) },
+    routing: { map: (changes) => batches.push(changes.filter(({ after }) => after)) },
+    outbox: { open: { bytes: 0 }, send() {}, room() {} },
+    state: { copies: new Map(), stale: new Map() },
+    progress: new Progress(halt.signal),
+    inTurn: async (step) => step(),
+  });
+  await joins.follow([], true);
+  joins.run().catch(() => {});
+  const waited = (count: number) => vi.waitFor(() => expect(waits).toHaveLength(count), { interval: 1 });
+  return { joins, waits, waited, batches };
+}
+
+test("a purge of roots is not held in memory, between rounds or within a transaction", async () => {
+  const { joins, waits, waited, batches } = await lane(() => ({ rows: [], bytes: 0, shape: "" }));
+  const { removed } = joins.joins[0];
+  joins.note({ changes: changesOf(10, "before") });
+  expect(removed.size).toBe(0);
+
+  joins.note({ changes: changesOf(1, "after") });
+  await waited(1);
+  const purge = { changes: changesOf(50_001, "before") };
+  joins.note(purge);
+  await joins.room();
+  joins.note(purge);
+  expect(removed.size).toBe(0);
+  // What was forgotten must be visible before any read.
+  const before = batches.length;
+  waits[0]!();
+  await waited(2);
+  expect(batches).toHaveLength(before);
+});
+
+test("a page of large rows is written in parts", async () => {
+  const { joins, waits, waited, batches } = await lane((keys) =>
+    keys.length > 16
+      ? undefined
+      : { rows: keys.map((key) => rootAt(Number(key))), bytes: keys.length << 20, shape: "" },
+  );
+  joins.note({ changes: changesOf(400, "after") });
+  await waited(1);
+  waits[0]!();
+  await vi.waitFor(() => expect(joins.joins[0].backlog.hasSeeds).toBe(false), { interval: 1 });
+  expect(batches.flat().map(({ after }) => Number(tupleOf(after!, [0])))).toEqual([...Array(400).keys()]);
+  expect(Math.max(...batches.map(({ length }) => length))).toBeLessThanOrEqual(24);
+});

@@ -12,6 +12,8 @@ const LOOKUP_SEEDS = 500;
 const LOOKUP_ROOTS = 10_000;
 /** Each search of a fan-out may sort all of its roots, so it takes many pages' keys at once. */
 const SEARCH_ROOTS = 100_000;
+/** A page of unusually large rows is written in parts of about this size. */
+const PART_BYTES = 8 << 20;
 
 export type RefresherHost = Omit<CopierHost, "destinations">;
 
@@ -147,10 +149,18 @@ export class Refresher {
   }
 
   private async refresh(page: Page): Promise<void> {
+    let { keys } = page;
+    do keys = await this.refreshPart({ ...page, keys });
+    while (keys.length > 0 && !this.join.isRetired);
+  }
+
+  /** Gives the keys that are left. */
+  private async refreshPart(page: Page): Promise<readonly Tuple[]> {
     const { join, reader } = this;
     const { schema: table, identity } = join.plan;
-    const { keys, kind } = page;
-    const reading = await reader.read(keys);
+    const { kind } = page;
+    const reading = await reader.read(page.keys, PART_BYTES);
+    const keys = page.keys.slice(0, page.keys.length - reading.unread.length);
     // What a copy does not write is swept.
     const gone = kind === "copy" ? [] : await reader.withoutResult(keys, reading);
     await this.write(reading, () => {
@@ -164,10 +174,11 @@ export class Refresher {
         written.push(own);
       }
       if (join.isContested) join.backlog.unsettled = written;
-      page.done();
+      if (reading.unread.length === 0) page.done();
       return changes;
     });
     if (join.backlog.unsettled.length > 0) await this.settle(reading.rows, keys);
+    return reading.unread;
   }
 
   /**

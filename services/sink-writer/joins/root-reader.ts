@@ -12,6 +12,8 @@ export interface Reading {
   readonly rows: Map<Tuple, Row>;
   /** Roots that the query fails on. */
   readonly faults: Map<Tuple, RowbridgeError>;
+  /** The last keys, for whose rows there was no room. */
+  readonly unread: Tuple[];
   bytes: number;
 }
 
@@ -31,9 +33,10 @@ export class RootReader {
     this.byKey = { tables: [], equalities: [], seeded };
   }
 
-  async read(keys: readonly Tuple[]): Promise<Reading> {
-    const reading: Reading = { rows: new Map(), faults: new Map(), bytes: 0 };
-    if (keys.length > 0) await this.readInto(reading, keys);
+  /** Reads no further once it holds more than `mostBytes`. */
+  async read(keys: readonly Tuple[], mostBytes = Infinity): Promise<Reading> {
+    const reading: Reading = { rows: new Map(), faults: new Map(), unread: [], bytes: 0 };
+    if (keys.length > 0) await this.readInto(reading, keys, mostBytes);
     if (reading.rows.size === 0) return reading;
     const fitting = Math.ceil((reading.rows.size * PAGE_BYTES) / reading.bytes);
     this.pageKeys = Math.min(fitting, 2 * this.pageKeys, PAGE_KEYS.most);
@@ -69,7 +72,8 @@ export class RootReader {
   }
 
   /** Halves the keys until their rows fit, and until each root at fault stands alone. */
-  private async readInto(reading: Reading, keys: readonly Tuple[]): Promise<void> {
+  private async readInto(reading: Reading, keys: readonly Tuple[], mostBytes: number): Promise<void> {
+    if (reading.bytes > mostBytes) return void reading.unread.push(...keys);
     try {
       const result = await this.plan.query.read(keys);
       if (result) {
@@ -81,8 +85,8 @@ export class RootReader {
       if (!hasCode(error, "bad-row")) throw error;
       if (keys.length === 1) return void reading.faults.set(keys[0]!, error);
     }
-    await this.readInto(reading, keys.slice(0, keys.length >> 1));
-    await this.readInto(reading, keys.slice(keys.length >> 1));
+    await this.readInto(reading, keys.slice(0, keys.length >> 1), mostBytes);
+    await this.readInto(reading, keys.slice(keys.length >> 1), mostBytes);
   }
 
   private sort(rows: readonly Row[], reading: Reading): void {

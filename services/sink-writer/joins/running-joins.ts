@@ -27,6 +27,8 @@ export class RunningJoins implements Joins {
   private readonly streamed = new Map<string, TableSchema>();
   private readonly rounds = { begun: 0, done: 0 };
   private isStuck = false;
+  /** Removals were forgotten during the wait for visibility, which must then cover them too. */
+  private mustWaitAgain = false;
   /** When the source logged the oldest change that waits, that this round took, and that a long job is for. */
   private since: { waiting?: number | undefined; taken?: number | undefined; job?: number | undefined } = {};
 
@@ -57,6 +59,7 @@ export class RunningJoins implements Joins {
     for (const join of this.joins) {
       if (!join.isBound) continue;
       this.host.routing.map(join.note(changes));
+      this.forgetRemovals(join);
       if (join.backlog.hasSeeds && changes.length > 0) this.since.waiting ??= loggedAt;
     }
     this.host.progress.step();
@@ -64,7 +67,9 @@ export class RunningJoins implements Joins {
 
   room(): Promise<void> {
     return this.host.progress.until(
-      () => this.isStuck || !this.joins.some((join) => join.isBound && join.backlog.isFull),
+      () =>
+        this.isStuck ||
+        !this.joins.some((join) => join.isBound && (join.backlog.isFull || join.holdsManyRemovals)),
     );
   }
 
@@ -115,7 +120,8 @@ export class RunningJoins implements Joins {
         return this.refreshers.filter(({ hasWork }) => hasWork).map((refresher) => refresher.begin());
       });
       progress.step();
-      await this.awaitVisible();
+      do await this.awaitVisible();
+      while (this.mustWaitAgain);
       for (const step of steps) await step();
       const { job, taken, waiting } = this.since;
       const isLeft = this.joins.some(({ backlog }) => backlog.hasSeeds);
@@ -124,11 +130,20 @@ export class RunningJoins implements Joins {
         job: this.hasJobs ? (job ?? taken ?? Date.now()) : undefined,
       };
       this.rounds.done++;
+      for (const join of this.joins) this.forgetRemovals(join);
       progress.step();
     }
   }
 
+  /** A removal matters only to a read that may not see it, and no read does once it has been waited for. */
+  private forgetRemovals(join: LiveJoin): void {
+    const isOverrun = this.isStuck && join.holdsManyRemovals;
+    this.mustWaitAgain ||= isOverrun;
+    if (isOverrun || this.rounds.begun === this.rounds.done) join.removed.clear();
+  }
+
   private async awaitVisible(): Promise<void> {
+    this.mustWaitAgain = false;
     const { source, progress, outbox, isContested } = this.host;
     // A removal that the stream made must not land after another lane has written the root anew.
     if (isContested) await outbox.flush();

@@ -1,4 +1,4 @@
-import { findColumn, type TableName, type TableSchema } from "../rows/schema.js";
+import { findColumn, type ColumnType, type TableName, type TableSchema } from "../rows/schema.js";
 import type { FromItem } from "./from-clause.js";
 import { outlineOf, type NamedQuery, type Select } from "./outline.js";
 import { isSubquery, pathOf, refusal, walk, type Node, type Nodes } from "./sql-tree.js";
@@ -46,10 +46,10 @@ export class Block {
     return [...items.map(({ nodes }) => nodes), ...inFrom, where, ...groupBy, rest];
   }
 
-  /** Gives nothing where it can't be sure. */
-  resolve(path: readonly string[] | undefined): ColumnRef | undefined {
+  /** Gives nothing where it can't be sure. An ON sees only the entries that it joins. */
+  resolve(path: readonly string[] | undefined, seen = this.select.sources): ColumnRef | undefined {
     if (!path) return undefined;
-    const named = this.named(path.at(-2));
+    const named = this.named(path.at(-2)).filter(({ item }) => seen.includes(item));
     const found = columnOf(named, path.at(-1)!);
     const mayHide = path.length > 1 ? named.length > 0 : named.some(({ table, blocks }) => !table && !blocks);
     return found ?? (mayHide ? undefined : this.outer?.resolve(path));
@@ -98,6 +98,11 @@ export function outputsOf({ source, column }: ColumnRef): { block: Block; output
 export function originOf(ref: ColumnRef | undefined): ColumnRef | undefined {
   if (!ref || ref.source.table) return ref;
   return ref.source.blocks?.length === 1 ? originOf(outputsOf(ref)[0]?.output.ref) : undefined;
+}
+
+/** For a column of a real table. */
+export function typeOf({ source, column }: ColumnRef): ColumnType {
+  return source.table!.columns.find(({ name }) => name === column)!.type;
 }
 
 export function isSame(one: ColumnRef | undefined, other: ColumnRef): boolean {

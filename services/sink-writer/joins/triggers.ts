@@ -1,7 +1,8 @@
 import { identityColumns, tableId, type TableName } from "../rows/schema.js";
 import type { Use } from "./analysis.js";
+import { prevailingEncoding } from "./comparison.js";
 import type { Cascade, Lookup, Place } from "./querier.js";
-import type { Source } from "./scopes.js";
+import { typeOf, type Source } from "./scopes.js";
 
 /**
  * What a change to a table makes stale.
@@ -43,15 +44,22 @@ export class Paths {
   fromRow(use: Use): Reach {
     if (use === this.root) return { seed: this.key, action: "keys" };
     const links = use.links!;
+    const encodings = links.map(({ own, parent }) => prevailingEncoding(typeOf(own), typeOf(parent)));
+    const alike = links.filter(
+      ({ own, parent }, place) => !encodings[place] && typeOf(own).kind === typeOf(parent).kind,
+    );
     const direct = this.key.map(
       (column) =>
-        links.find(({ parent }) => parent.source === this.root.source && parent.column === column)?.own
+        alike.find(({ parent }) => parent.source === this.root.source && parent.column === column)?.own
           .column,
     );
     if (direct.every((column) => column !== undefined)) return { seed: direct, action: "keys" };
     return {
       seed: links.map(({ own }) => own.column),
-      action: this.lookup(links.map(({ parent }) => parent)),
+      action: {
+        ...this.lookup(links.map(({ parent }) => parent)),
+        ...(encodings.some(Boolean) && { encodings }),
+      },
     };
   }
 

@@ -137,3 +137,6 @@ export class ValuesRow implements Row {
     writeValue(this.values[column] ?? null, this.columns[column]!.type, sink);
   }
 }
+
+/** Stands for a row whose other values are unknown. It has those that a target knows it by, and NULL elsewhere. */
+export class IdentityRow extends ValuesRow {}

@@ -46,7 +46,7 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
     columns[place < 0 ? columns.length : place] = column;
   };
 
-  const aliases: { name: string; expression: Expression }[] = [];
+  const aliases: NonNullable<Scope["aliases"]>[number][] = [];
   for (const [place, { name, value }] of rule.columns.entries()) {
     if (name === ALL_COLUMNS) continue;
     const at = `${field}.columns[${place}]`;
@@ -66,7 +66,7 @@ export function shapeOf(rule: Rule, field: string, table: TableSchema): Shape {
       if (named.includes(name.toLowerCase())) named.splice(named.indexOf(name.toLowerCase()), 1);
       add(at, computed(name, expression));
       const earlier = findColumn(aliases, name);
-      aliases[earlier < 0 ? aliases.length : earlier] = { name, expression };
+      aliases[earlier < 0 ? aliases.length : earlier] = { name, expression, isTransformed: true };
     }
     keeps = step.keeps;
   }

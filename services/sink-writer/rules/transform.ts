@@ -6,7 +6,7 @@ import type {
 import { Guard, LOAD_IT } from "../../../lib/plugins.js";
 import type { Row } from "../rows/row.js";
 import { displayName, findColumn, type Column, type ColumnType, type TableSchema } from "../rows/schema.js";
-import { readValue, type Value } from "../rows/value.js";
+import { IdentityRow, readValue, type Value } from "../rows/value.js";
 import { declaredValue, isAbandonedPromise } from "./expressions/declared-value.js";
 import type { Expression } from "./expressions/expression.js";
 import { badRow, invalid, quoted } from "./expressions/faults.js";
@@ -89,7 +89,7 @@ export function compileTransform(
   const guard = new Guard(plugin, { code: "bad-row" });
   const results = new WeakMap<Row, readonly Value[] | null>();
   const run = (row: Row): readonly Value[] | null => {
-    if (earlier?.(row) === false) return null;
+    if (row instanceof IdentityRow || earlier?.(row) === false) return null;
     const entries = inputs.map(({ read, column }): [string, Value] => [read, valueOf(column, row)]);
     return guard.call(() => {
       const given = own.apply(Object.fromEntries(entries));

@@ -9,7 +9,11 @@ export interface Scope {
   /** Whether `old.<column>` and `event()` are allowed. */
   readonly seesChange?: boolean;
   /** The rule's own columns, for a name that the table lacks. */
-  readonly aliases?: readonly { readonly name: string; readonly expression: Expression }[];
+  readonly aliases?: readonly {
+    readonly name: string;
+    readonly expression: Expression;
+    readonly isTransformed?: true;
+  }[];
 }
 
 /** For a scope that sees the change. `before` is absent in an insert, so `old.<column>` is NULL. */

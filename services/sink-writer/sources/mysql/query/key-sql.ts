@@ -2,7 +2,7 @@ import type { Place, Search } from "../../../joins/querier.js";
 import { valuesOf, type Tuple } from "../../../joins/tuple.js";
 import { quoteEscapedText, quoteName, quoteTable } from "../../../mysql/quoting.js";
 import { ByteWriter } from "../../../rows/byte-writer.js";
-import { identityColumns, type TableSchema } from "../../../rows/schema.js";
+import { identityColumns, type Encoding, type TableSchema } from "../../../rows/schema.js";
 import { writeSqlTemporal } from "../../../rows/temporal.js";
 import { Decimal, Temporal, type Value } from "../../../rows/value.js";
 import { afterKey, cursorText } from "../server/chunks.js";
@@ -13,13 +13,18 @@ export function keyNames(root: TableSchema, alias: string): string[] {
   return identityColumns(root).map((place) => `${quoteName(alias)}.${quoteName(root.columns[place]!.name)}`);
 }
 
-export function isAmong(names: readonly string[], tuples: readonly Tuple[]): string {
+export function isAmong(
+  names: readonly string[],
+  tuples: readonly Tuple[],
+  encodings: readonly (Encoding | undefined)[] = [],
+): string {
   // NULL equals nothing, and in a list it can keep a server from using an index.
   const rows = tuples.flatMap((tuple) => {
     if (SMALL_INTEGER.test(tuple)) return tuple;
     const values = valuesOf(tuple);
     if (values.includes(null)) return [];
-    return names.length > 1 ? `(${values.map(literal).join()})` : literal(values[0]!);
+    const list = values.map((value, place) => encoded(literal(value), encodings[place])).join();
+    return names.length > 1 ? `(${list})` : list;
   });
   return rows.length > 0 ? `(${names.join()}) IN (${rows.join()})` : "FALSE";
 }
@@ -39,7 +44,7 @@ export function searchSql({ root, columns, lookup, seeds, after, limit }: Search
     conditions.push(`(${key.join()}) IN (SELECT * FROM ${union} given)`);
   } else if (lookup) {
     conditions.push(
-      isAmong(lookup.seeded.map(nameOf), seeds),
+      isAmong(lookup.seeded.map(nameOf), seeds, lookup.encodings),
       ...lookup.equalities.map((pair) => pair.map(nameOf).join(" = ")),
     );
   }
@@ -53,6 +58,12 @@ function cursorLiterals(root: TableSchema, cursor: Tuple): string[] {
   return valuesOf(cursor).map((value, part) =>
     "labels" in key[part]!.type ? cursorText(value, key[part]!) : literal(value),
   );
+}
+
+function encoded(sql: string, encoding: Encoding | undefined): string {
+  if (!encoding) return sql;
+  const { charset, collation = charset === "binary" ? charset : undefined } = encoding;
+  return `CONVERT(${sql} USING ${quoteName(charset)})${collation ? ` COLLATE ${quoteName(collation)}` : ""}`;
 }
 
 function literal(value: Value): string {
