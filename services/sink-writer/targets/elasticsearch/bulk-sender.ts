@@ -5,6 +5,8 @@ import { canPass, stampOf } from "./versions.js";
 
 /** Well below what a server takes by default, and above an ordinary batch. */
 const MOST_REQUEST_BYTES = 10 << 20;
+/** A shard gives each request one thread, so this many items go in two at once. */
+const ITEMS_TO_HALVE = 1000;
 /** The last such words count, since the document's id comes before them. */
 const CONFLICT = /^.*version conflict, current version \[(\d+)\]/s;
 const NO_SCRIPTS = /^(script_lang not supported|cannot execute \[inline\] scripts)/;
@@ -51,11 +53,11 @@ export class BulkSender {
     const { cluster, claim } = this;
     for (let pending = items, stalls = 0, turns = 0; pending.length > 0; turns++) {
       // This confirms the claim, so a conflict is with another lane, and never with a successor.
-      const bytes = body.bytesOf(pending, await claim.takeTick());
-      const results = await this.post(bytes, pending.length);
+      const results = await this.postAll(body, pending, await claim.takeTick());
       if (!results) {
-        if (pending.length === 1) return void refused.push({ item: pending[0]!, reason: tooLarge(bytes) });
-        this.mostBytes = bytes.length >> 1;
+        const size = pending.reduce((sum, item) => sum + sizeOf(item), 0);
+        if (pending.length === 1) return void refused.push({ item: pending[0]!, reason: tooLarge(size) });
+        this.mostBytes = size >> 1;
         for (const one of await this.send(body, pending)) refused.push(one);
         return;
       }
@@ -73,7 +75,14 @@ export class BulkSender {
     }
   }
 
-  /** Gives nothing if the request is too large. */
+  /** Gives nothing if a request is too large. */
+  private async postAll(body: BulkBody, items: readonly Item[], tick: number): Promise<Result[] | undefined> {
+    const half = items.length >> 1;
+    const parts = items.length < ITEMS_TO_HALVE ? [items] : [items.slice(0, half), items.slice(half)];
+    const results = await Promise.all(parts.map((part) => this.post(body.bytesOf(part, tick), part.length)));
+    return results.every((one) => one !== undefined) ? results.flat() : undefined;
+  }
+
   private async post(body: Buffer, count: number): Promise<Result[] | undefined> {
     const reply = await this.cluster.call<{ items?: Record<string, Result>[] }>({
       method: "POST",
@@ -115,6 +124,6 @@ function sizeOf({ start, end }: Item): number {
   return end - start;
 }
 
-function tooLarge({ length }: Buffer): string {
-  return `its ${length} bytes are more than the server takes in one request`;
+function tooLarge(size: number): string {
+  return `its ${size} bytes are more than the server takes in one request`;
 }
