@@ -4,7 +4,15 @@ import type { Connection, Sasl } from "./gen/rowbridge/config/v1/resources.js";
 import { LOAD_IT } from "./plugins.js";
 
 export type BuiltInKind =
-  "mysql" | "redis" | "redis+sentinel" | "redis+cluster" | "kafka" | "rocketmq" | "elasticsearch" | "file";
+  | "mysql"
+  | "postgres"
+  | "redis"
+  | "redis+sentinel"
+  | "redis+cluster"
+  | "kafka"
+  | "rocketmq"
+  | "elasticsearch"
+  | "file";
 
 /** A plugin's kind is its scheme. */
 export type ConnectionKind = BuiltInKind | (string & {});
@@ -39,6 +47,10 @@ interface Scheme {
 const SCHEMES = new Map<string, Scheme>([
   ["mysql", { kind: "mysql", port: 3306 }],
   ["mysqls", { kind: "mysql", port: 3306, tls: true }],
+  ["postgres", { kind: "postgres", port: 5432 }],
+  ["postgress", { kind: "postgres", port: 5432, tls: true }],
+  ["postgresql", { kind: "postgres", port: 5432 }],
+  ["postgresqls", { kind: "postgres", port: 5432, tls: true }],
   ["redis", { kind: "redis", port: 6379 }],
   ["rediss", { kind: "redis", port: 6379, tls: true }],
   ["redis+sentinel", { kind: "redis+sentinel", port: 26379, many: true }],
@@ -87,6 +99,10 @@ export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boo
   if (addresses.length > 1 && !known.many) throw invalid(`a ${scheme} URL names one host`);
   if (known.kind === "elasticsearch" && rest.length > 1)
     throw invalid(`an ${scheme} URL takes no path; name the index in the rule's "index.name"`);
+  if (known.kind === "postgres" && (user === "" || rest.length <= 1))
+    throw invalid(
+      `a ${scheme} URL names a user and a database: ${scheme}://user:password@host:5432/database`,
+    );
   return {
     kind: known.kind,
     addresses,

@@ -1,6 +1,7 @@
 import { kafkaClassPath } from "../../tools/servers/kafka.js";
 import { debeziumJars } from "../../tools/servers/debezium.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
+import { postgresProgram } from "../../tools/servers/postgres.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
 import { rocketmqJars } from "../../tools/servers/rocketmq.js";
 import { SEARCH_PRODUCTS, searchHome } from "../../tools/servers/search.js";
@@ -12,6 +13,7 @@ export default function setup(): void {
   if (!ROWBRIDGE_TEST_REDIS_URL) program("redis", "redis-server");
   for (const flavor of FLAVORS)
     if (flavor !== "mariadb" || !ROWBRIDGE_TEST_MYSQL_URL) emptyDataFolder(flavor);
+  postgresProgram("postgres");
   program("java", "java");
   zooKeeperClassPath();
   kafkaClassPath();

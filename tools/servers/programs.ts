@@ -19,6 +19,7 @@ export const CACHE =
 
 const DEBIAN_PACKAGES = {
   mariadb: ["mariadb-server", "mariadb-client"],
+  postgres: ["postgresql"],
   redis: ["redis-server"],
   openssl: ["openssl"],
   prometheus: ["prometheus"],
@@ -57,11 +58,6 @@ export function program(suite: DebianSuite, name: string): Program {
   const own = findOnPath(name);
   if (own) return { path: own, env: process.env };
   const root = debianRoot(suite, name);
-  const libraries = ["usr/lib", "lib"]
-    .map((folder) => join(root, folder))
-    .filter(existsSync)
-    .flatMap((folder) => readdirSync(folder).map((entry) => join(folder, entry)))
-    .filter((folder) => folder.endsWith("-linux-gnu"));
   const jvm = `usr/lib/jvm/java-17-openjdk-${process.arch === "x64" ? "amd64" : process.arch}/bin`;
   const folders = ["usr/bin", "usr/sbin", jvm].map((folder) => join(root, folder));
   const path = folders.map((folder) => join(folder, name)).find(existsSync);
@@ -69,9 +65,19 @@ export function program(suite: DebianSuite, name: string): Program {
   const env = {
     ...process.env,
     PATH: [...folders, process.env.PATH].join(delimiter),
-    LD_LIBRARY_PATH: libraries.join(delimiter),
+    LD_LIBRARY_PATH: librariesIn(root),
   };
   return { path, env, prefix: join(root, "usr") };
+}
+
+/** The LD_LIBRARY_PATH for unpacked packages. */
+export function librariesIn(root: string): string {
+  return ["usr/lib", "lib"]
+    .map((folder) => join(root, folder))
+    .filter(existsSync)
+    .flatMap((folder) => readdirSync(folder).map((entry) => join(folder, entry)))
+    .filter((folder) => folder.endsWith("-linux-gnu"))
+    .join(delimiter);
 }
 
 /** Where a suite's packages are unpacked, apart from those that the machine has. */
@@ -109,7 +115,7 @@ export function cached(name: string, fill: (folder: string) => void): string {
   return folder;
 }
 
-function findOnPath(name: string): string | undefined {
+export function findOnPath(name: string): string | undefined {
   const folders = [...(process.env.PATH ?? "").split(delimiter), "/usr/sbin"];
   return folders.map((folder) => join(folder, name)).find(existsSync);
 }

@@ -25,6 +25,16 @@ export interface ValueSink {
   /** A document in UTF-8, as the source's SELECT shows it. MariaDB's may be malformed. */
   json(bytes: Buffer, start: number, end: number): void;
   temporal(fields: TemporalFields): void;
+  /**
+   * What its kind has no form for, as PostgreSQL spells it: `NaN`, `-Infinity`, `infinity`, a date BC or
+   * after 9999. To a sink without this, the row is a bad one.
+   */
+  unusual?(text: string): void;
+  /**
+   * A row of PostgreSQL first offers each value that is not NULL as the server's own text, in UTF-8, which the
+   * column's `native` type reads back exactly. If this gives true, no other call follows.
+   */
+  verbatim?(bytes: Buffer, start: number, end: number): boolean;
 }
 
 /** A view on the bytes that a row came in. It decodes only the columns that are asked for. */

@@ -60,11 +60,21 @@ export type JsonContent =
   | { readonly type: ColumnType }
   | { readonly members: readonly { readonly name: string; readonly content: JsonContent | undefined }[] };
 
+/** A PostgreSQL type, as SQL spells it. */
+export interface NativeType {
+  /** With its schema, unless it is built in: `numeric(10,2)`, `public.mood[]`. */
+  readonly name: string;
+  /** The nearest that every server has: a domain's base type, and `text` for an enum, a composite or an extension's. */
+  readonly builtIn: string;
+}
+
 export interface Column {
   /** Stays the same through a rename or a retype, and differs from every id in the table's previous definition otherwise. */
   readonly id: number;
   readonly name: string;
   readonly type: ColumnType;
+  /** Only for a column of PostgreSQL. An array's `type` is JSON, and what has no kind of its own is text. */
+  readonly native?: NativeType | undefined;
   readonly nullable: boolean;
   /** Absent for no default and for DEFAULT NULL. */
   readonly default?: ColumnDefault;
