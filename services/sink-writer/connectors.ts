@@ -26,7 +26,7 @@ const PUBLISHERS: Loaders<OpenPublisher> = {
 };
 
 const TARGETS: Loaders<Connectors["openTarget"]> = {
-  mysql: async () => (await import("./targets/sql/mysql-target.js")).openMysqlTarget,
+  mysql: async () => (await import("./targets/sql/mysql/mysql-dialect.js")).openMysqlTarget,
   elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
 };

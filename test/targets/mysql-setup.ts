@@ -9,7 +9,7 @@ import { Session } from "../../services/sink-writer/mysql/session.js";
 import type { Target } from "../../services/sink-writer/lane/target.js";
 import type { TemporalFields } from "../../services/sink-writer/rows/temporal.js";
 import { Temporal } from "../../services/sink-writer/rows/value.js";
-import { openMysqlTarget } from "../../services/sink-writer/targets/sql/mysql-target.js";
+import { openMysqlTarget } from "../../services/sink-writer/targets/sql/mysql/mysql-dialect.js";
 import type { MysqlServer } from "../../tools/servers/mysql.js";
 
 export interface OpenOptions {

@@ -1,6 +1,7 @@
 import { OnDelete, TableMode } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { Binding, Destination, Write } from "../../lane/target.js";
 import type { Row } from "../../rows/row.js";
+import type { Syntax } from "./syntax.js";
 import type { WritePlan } from "./write-plan.js";
 
 export interface PlannedBinding extends Binding {
@@ -111,6 +112,14 @@ function inOrder<B extends PlannedBinding>(writes: readonly Write<B>[]): Step<B>
     else add("put", after);
   }
   return steps;
+}
+
+/** The start of the statement that applies `on_delete`, up to its condition. Nothing if there is nothing to do. */
+export function removalHead(syntax: Syntax, { table, onDelete, clearable }: WritePlan): string | undefined {
+  if (onDelete === OnDelete.DELETE) return `DELETE FROM ${syntax.table(table.name)} WHERE `;
+  if (clearable.length === 0) return undefined;
+  const cleared = clearable.map(({ to }) => `${syntax.name(to.name)}=NULL`);
+  return `UPDATE ${syntax.table(table.name)} SET ${cleared.join(",")} WHERE `;
 }
 
 function marksAlike(one: Destination, other: Destination): boolean {

@@ -16,10 +16,15 @@ import {
 } from "./write-plan.js";
 import type { TableUse, WritePlan } from "./write-plan.js";
 
-/** The statements that findings offer, in the server's dialect. */
-export interface Fixes {
+/** What a server asks of a table, and the statements that findings offer. */
+export interface TableRules {
   addIndex(columns: readonly string[], kind: "unique" | "plain"): string;
-  useTransactions(): string;
+  /** Only where a table may have none. */
+  useTransactions?(): string;
+  /** What a column's name must be like, if this one isn't. */
+  brokenColumnRule(name: string): string | undefined;
+  /** What only this kind of server finds. */
+  findings?(plan: WritePlan): Finding[];
 }
 
 export interface Tenancy {
@@ -30,14 +35,14 @@ export interface Tenancy {
 }
 
 /** What would keep the route from writing its table, which is as a bind would leave it. */
-export function tableFindings(route: Route, use: TableUse & Tenancy, fixes: Fixes): Finding[] {
+export function tableFindings(route: Route, use: TableUse & Tenancy, rules: TableRules): Finding[] {
   const { table } = use;
   const name = displayName(table);
   const refuse = (message: string): Finding[] => [{ field: `${route.field}.table`, message }];
-  if (table.unfitEngine === "a view") return refuse(`${name} is a view; name a table`);
+  if (table.unfitEngine?.startsWith("a ")) return refuse(`${name} is ${table.unfitEngine}; name a table`);
   if (table.unfitEngine) {
     return refuse(
-      `${name} uses ${table.unfitEngine}, which has no transactions; run ${fixes.useTransactions()}`,
+      `${name} uses ${table.unfitEngine}, which has no transactions; run ${rules.useTransactions?.()}`,
     );
   }
   if (table.columns.length === 0) return refuse(`${name} does not exist, and patch mode creates no table`);
@@ -54,9 +59,10 @@ export function tableFindings(route: Route, use: TableUse & Tenancy, fixes: Fixe
   const plan = planWrites(route, use);
   if (plan.columns.length === 0) return refuse(`the rule writes only generated columns of ${name}`);
   return [
-    ...(route.key.length > 0 ? keyFindings(plan, fixes) : bagFindings(plan, use)),
-    ...columnFindings(plan),
+    ...(route.key.length > 0 ? keyFindings(plan, rules) : bagFindings(plan, use)),
+    ...columnFindings(plan, rules),
     ...numberingFindings(plan),
+    ...(rules.findings?.(plan) ?? []),
   ];
 }
 
@@ -91,7 +97,7 @@ function bagFindings({ route, table, onDelete }: WritePlan, use: TableUse & Tena
   return [];
 }
 
-function keyFindings({ route, table, mode, key }: WritePlan, fixes: Fixes): Finding[] {
+function keyFindings({ route, table, mode, key }: WritePlan, rules: TableRules): Finding[] {
   const field = `${route.field}.key`;
   const name = displayName(table);
   const identity = identityOf(route);
@@ -111,11 +117,11 @@ function keyFindings({ route, table, mode, key }: WritePlan, fixes: Fixes): Find
   }
   const keyIsUnique = table.indexes.some((index) => isUnique(index) && liesWithin(index, identity));
   if (mode === TableMode.INSERT && !keyIsUnique) {
-    const message = `insert mode needs a unique key in ${name} to notice an existing row; run ${fixes.addIndex(names, "unique")}`;
+    const message = `insert mode needs a unique key in ${name} to notice an existing row; run ${rules.addIndex(names, "unique")}`;
     return [...findings, { field, message }];
   }
   if (!table.indexes.some(({ parts }) => has(identity, parts[0]?.name ?? ""))) {
-    const fix = fixes.addIndex(names, isPatch(route) ? "plain" : "unique");
+    const fix = rules.addIndex(names, isPatch(route) ? "plain" : "unique");
     findings.push({
       field,
       message: `${name} has no index on the key, so every write reads all of it; run ${fix}`,
@@ -141,15 +147,10 @@ function numberingFindings({ route, table, numbered }: WritePlan): Finding[] {
   return holdsIds ? [] : refuse(`${displayName(table)}.${numbered.name} can't hold a whole number exactly`);
 }
 
-function columnFindings({
-  route,
-  table,
-  onDelete,
-  clearable,
-  others,
-  fillers,
-  numbered,
-}: WritePlan): Finding[] {
+function columnFindings(
+  { route, table, onDelete, clearable, others, fillers, numbered }: WritePlan,
+  rules: TableRules,
+): Finding[] {
   const name = displayName(table);
   const findings: Finding[] = [];
   if (onDelete === OnDelete.CLEAR || onDelete === OnDelete.CLEAR_IF_UNCHANGED) {
@@ -158,10 +159,10 @@ function columnFindings({
       findings.push({ field: `${route.field}.table.on_delete`, message });
     }
   }
-  for (const column of route.columns.filter(
-    (one) => !/^[^\0\ud800-\udfff]{0,63}[^\0\ud800-\udfff ]$/.test(one.name),
-  )) {
-    const message = `"${column.name}" is not a column's name, which has at most 64 characters, no emoji and no space at its end`;
+  for (const column of route.columns) {
+    const rule = rules.brokenColumnRule(column.name);
+    if (!rule) continue;
+    const message = `"${column.name}" is not a column's name, which has ${rule}`;
     findings.push({ field: `${route.field}.columns`, message });
   }
   if (isPatch(route)) {

@@ -4,7 +4,7 @@ import type { OutputColumn, Route } from "../../rules/route.js";
 import { mergesValues } from "./column-fit.js";
 
 export interface TargetTable extends TableSchema {
-  /** Set for a view, and for an engine with no transactions. */
+  /** An engine with no transactions, or what it is in place of a table, such as "a view". */
   readonly unfitEngine?: string;
   readonly hasTriggers: boolean;
   /** In either direction. */
@@ -182,6 +182,20 @@ export function planWrites(route: Route, use: TableUse): WritePlan {
       routes.every((other) => other === route || (!isPatch(other) && sameIdentity(other, route))),
     guaranteed,
   };
+}
+
+/** What an update assigns. A key that is equal under its collation may still differ in its bytes. */
+export function changingColumns({ columns, key, mode }: WritePlan): MappedColumn[] {
+  return columns.filter(
+    (column) => !key.includes(column) || (mode !== TableMode.PATCH && column.to.type.kind !== "integer"),
+  );
+}
+
+/** The columns outside the rule that `replace` mode returns to their defaults. */
+export function resetColumns({ mode, others, numbered, fillers }: WritePlan): Column[] {
+  return (mode === TableMode.REPLACE ? others : []).filter(
+    (column) => !column.autoIncrement && column !== numbered && !fillers.includes(column),
+  );
 }
 
 export function needsValue(column: Column): boolean {

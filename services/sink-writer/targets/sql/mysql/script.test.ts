@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Script } from "./mysql-script.js";
+import { Script } from "./script.js";
 
 const MAX_PACKET = 300;
 

@@ -1,12 +1,13 @@
 import type { Destination } from "../../lane/target.js";
-import { quoteName, quoteText } from "../../mysql/quoting.js";
 import { identityColumns, type Column, type TableSchema } from "../../rows/schema.js";
-import { guard, type Claim } from "./mysql-claim.js";
-import { markedGeneration, type LedgerScope } from "./mysql-ledger.js";
-import { LEDGER, WRITERS } from "./mysql-own-tables.js";
-import type { MysqlBinding } from "./mysql-statements.js";
-import { readWriters, type Writer } from "./mysql-writers.js";
+import type { Claim } from "./claim.js";
+import { exist, type SqlBinding } from "./dialect.js";
+import { markedGeneration, type LedgerScope } from "./ledger.js";
+import { LEDGER, WRITERS } from "./own-tables.js";
+import { readWriters, type Writer } from "./writers.js";
 import { has, newName } from "./renames.js";
+import { removalHead } from "./steps.js";
+import type { Syntax } from "./syntax.js";
 import type { WritePlan } from "./write-plan.js";
 
 const PAGE_ROWS = 5000;
@@ -34,33 +35,42 @@ interface Walk {
 
 export async function sweepPage(
   claim: Claim,
-  { bindings, destination }: { bindings: readonly MysqlBinding[]; destination: Destination },
+  { bindings, destination }: { bindings: readonly SqlBinding[]; destination: Destination },
   saved: string | undefined,
 ): Promise<string | undefined> {
-  const { plan, statements } = bindings[0]!;
-  const { ledger, row } = statements;
-  const heads = new Set(bindings.flatMap((binding) => binding.statements.removalHead() ?? []));
+  const { syntax } = claim.dialect;
+  const { plan, statements, ledger } = bindings[0]!;
+  const { marked } = statements;
+  const table = plan.table.name;
+  const remove = (removals: string[]): Promise<void> =>
+    claim.transact(statements.unchecked?.(removals) ?? removals);
   if (plan.key.length === 0) {
-    const [result] = await claim.transact([
-      `${statements.removalHead()}TRUE${row.marked} LIMIT ${PAGE_ROWS}`,
-    ]);
-    return result!.affectedRows < PAGE_ROWS ? undefined : JSON.stringify({ walking: "rows" });
+    await remove([syntax.deleteSome(PAGE_ROWS, table, `1=1${marked}`)]);
+    const [remains] = await exist(claim.dialect, [`${syntax.table(table)} WHERE 1=1${marked}`]);
+    return remains ? JSON.stringify({ walking: "rows" }) : undefined;
   }
   const cursor: Cursor = saved === undefined ? { walking: "rows" } : (JSON.parse(saved) as Cursor);
   if (cursor.walking === "marks") {
-    const walk = { table: LEDGER, columns: [KEY_HASH], within: `scope=X'${ledger.scope.id}'` };
+    const walk = { table: LEDGER, columns: [KEY_HASH], within: `scope=${syntax.bytes(ledger.scope.id)}` };
     const { range, next } = await nextPage(claim, walk, cursor);
     // This generation's marks stay, since a crash may repeat the sweep.
-    await claim.transact([`DELETE FROM ${LEDGER} WHERE ${range} AND generation<>${destination.generation}`]);
+    await claim.transact([
+      `DELETE FROM ${syntax.table(LEDGER)} WHERE ${range} AND generation<>${destination.generation}`,
+    ]);
     return next && JSON.stringify(next);
   }
-  const walk = { table: quoteName(plan.table.name), columns: walkingColumns(plan), within: "TRUE" };
-  const { range, next } = await nextPage(claim, walk, cursor);
-  const generation = markedGeneration(plan.table, ledger.scope);
+  const { range, next } = await nextPage(
+    claim,
+    { table, columns: walkingColumns(plan), within: "1=1" },
+    cursor,
+  );
+  const heads = new Set(bindings.flatMap((binding) => removalHead(syntax, binding.plan) ?? []));
+  const generation = markedGeneration(syntax, plan.table, ledger.scope);
   const { unclaimed, guards } = ledger.owns ? await otherLanes(claim, plan) : { unclaimed: "", guards: [] };
-  const old = `${ledger.owns ? `IFNULL(${generation},-1)` : generation}<>${destination.generation}`;
-  await claim.transact([
-    ...[...heads].map((head) => `${head}${range}${row.marked} AND ${old}${unclaimed}`),
+  const old = `${ledger.owns ? `COALESCE(${generation},-1)` : generation}<>${destination.generation}`;
+  await remove([
+    ...(unclaimed && syntax.lockRows ? [syntax.lockRows(table, `${range}${marked}`)] : []),
+    ...[...heads].map((head) => `${head}${range}${marked} AND ${old}${unclaimed}`),
     ...guards,
   ]);
   return JSON.stringify(next ?? { walking: "marks" });
@@ -68,18 +78,22 @@ export async function sweepPage(
 
 /** The condition that spares the rows of other lanes, and a guard that fails if a lane joins meanwhile. */
 async function otherLanes(
-  claim: Claim,
+  { dialect, lane }: Claim,
   { table }: WritePlan,
 ): Promise<{ unclaimed: string; guards: string[] }> {
-  const digest = `SELECT IFNULL(SUM(CRC32(record)),0) FROM ${WRITERS} WHERE table_name=${quoteText(table.name)}`;
-  const [seen] = await claim.server.session.select(`SELECT (${digest}) AS digest`);
-  const writers = await readWriters(claim.server, [table.name]);
-  const conditions = presentScopes(table, writers, claim.lane).map(
-    (scope) => ` AND ${markedGeneration(table, scope)} IS NULL`,
+  const { syntax } = dialect;
+  const digest = `COALESCE(SUM(${syntax.checksum("record")}),0)`;
+  const ofTable = `table_name=${syntax.text(table.name)}`;
+  const [seen] = await dialect.run([
+    `SELECT ${digest} AS digest FROM ${syntax.table(WRITERS)} WHERE ${ofTable}`,
+  ]);
+  const writers = await readWriters(dialect, [table.name]);
+  const conditions = presentScopes(table, writers, lane).map(
+    (scope) => ` AND ${markedGeneration(syntax, table, scope)} IS NULL`,
   );
   return {
     unclaimed: conditions.join(""),
-    guards: [guard(`(${digest} LOCK IN SHARE MODE)=${seen!.digest}`)],
+    guards: [syntax.guard(`${syntax.latest(digest, WRITERS, ofTable)}=${seen!.digest}`)],
   };
 }
 
@@ -113,55 +127,52 @@ export async function nextPage(
   walk: Walk,
   cursor: Cursor,
 ): Promise<{ range: string; next?: Cursor }> {
+  const { syntax } = claim.dialect;
   const { table, columns, within } = walk;
   const by = JSON.stringify(columns.map(({ name, type }) => [name, type]));
   const after = cursor.by === by ? cursor.after : undefined;
-  const start = after ? `${within} AND ${compare(columns, after, ">")}` : within;
-  const order = columns.map(({ name }) => `${table}.${quoteName(name)}`).join(",");
-  const [last] = await claim.server.session.select(
-    `SELECT ${columns.map((column, place) => `HEX(${portable(column)}) AS part${place}`).join(",")}
-     FROM ${table} WHERE ${start} ORDER BY ${order} LIMIT 1 OFFSET ${PAGE_ROWS - 1}`,
+  const start = after ? `${within} AND ${compare(syntax, columns, after, ">")}` : within;
+  const order = columns.map(
+    ({ name, nullable }) => `${syntax.name(table)}.${syntax.name(name)}${nullable ? syntax.nullsFirst : ""}`,
   );
+  const [last] = await claim.dialect.run([
+    syntax.first(1, {
+      list: columns.map((column, place) => `${syntax.toHex(column)} AS part${place}`).join(),
+      from: `${syntax.table(table)} WHERE ${start}`,
+      order: order.join(),
+      skip: PAGE_ROWS - 1,
+    }),
+  ]);
   if (!last) return { range: start };
   const end = columns.map((_, place) => last[`part${place}`] ?? null);
   return {
-    range: `${start} AND ${compare(columns, end, "<=")}`,
+    range: `${start} AND ${compare(syntax, columns, end, "<=")}`,
     next: { walking: cursor.walking, by, after: end },
   };
 }
 
-/** Types that sort by a number which their text does not show in full. */
-function sortsByNumber({ type }: Column): boolean {
-  return /^(integer|decimal|year|bit|enum|set|float|double)$/.test(type.kind);
-}
-
-function portable(column: Column): string {
-  const name = quoteName(column.name);
-  const { kind } = column.type;
-  if (kind === "bytes") return name;
-  return `CAST(${sortsByNumber(column) ? `${name}+${kind === "float" || kind === "double" ? "0e0" : "0"}` : name} AS CHAR)`;
-}
-
-function literal(column: Column, hex: string): string {
-  const bytes = Buffer.from(hex, "hex");
-  if (column.type.kind === "bytes") return `X'${bytes.toString("hex")}'`;
-  const text = bytes.toString();
-  return sortsByNumber(column) && /^[-+.\de]+$/i.test(text) ? text : quoteText(text);
-}
-
 /** Compares with a key in the order of ORDER BY, where NULL comes first, in a form that an index serves. */
-function compare(columns: readonly Column[], key: readonly (string | null)[], operator: ">" | "<="): string {
+function compare(
+  syntax: Syntax,
+  columns: readonly Column[],
+  key: readonly (string | null)[],
+  operator: ">" | "<=",
+): string {
+  if (syntax.comparesRows && !columns.some(({ nullable }) => nullable)) {
+    const values = columns.map((column, place) => syntax.fromHex(column, key[place]!));
+    return `(${columns.map(({ name }) => syntax.name(name)).join()})${operator}(${values.join()})`;
+  }
   const equal: string[] = [];
   const cases: string[] = [];
   for (const [place, column] of columns.entries()) {
-    const name = quoteName(column.name);
+    const name = syntax.name(column.name);
     const hex = key[place] ?? null;
-    const value = hex === null ? "NULL" : literal(column, hex);
+    const value = hex === null ? "NULL" : syntax.fromHex(column, hex);
     const above = hex === null ? `${name} IS NOT NULL` : `${name}>${value}`;
     const below =
       column.nullable && hex !== null ? `(${name}<${value} OR ${name} IS NULL)` : `${name}<${value}`;
     cases.push([...equal, operator === ">" ? above : below].join(" AND "));
-    equal.push(`${name}<=>${value}`);
+    equal.push(hex === null ? `${name} IS NULL` : `${name}=${value}`);
   }
   if (operator === "<=") cases.push(equal.join(" AND "));
   return `(${cases.join(" OR ")})`;

@@ -1,6 +1,6 @@
-import { RowbridgeError } from "../../../../lib/errors.js";
-import { LiteralWriter } from "../../mysql/quoting.js";
-import { ByteWriter } from "../../rows/byte-writer.js";
+import { RowbridgeError } from "../../../../../lib/errors.js";
+import { LiteralWriter } from "../../../mysql/quoting.js";
+import { ByteWriter } from "../../../rows/byte-writer.js";
 
 /** Leaves room for the command's byte and the packet's header. */
 const PACKET_MARGIN = 64;
@@ -21,6 +21,10 @@ export class Script {
 
   text(sql: string): void {
     this.out.utf8(sql);
+  }
+
+  add(sql: string): void {
+    this.statement(() => this.text(sql));
   }
 
   /** Adds the statement that `write` appends. */

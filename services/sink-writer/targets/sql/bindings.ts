@@ -1,12 +1,12 @@
 import { OnDelete, type Rule } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
-import { quoteName } from "../../mysql/quoting.js";
 import { renderConstant } from "../../rules/expressions/template.js";
 import type { Route } from "../../rules/route.js";
-import { Ledger, ledgerId, type LedgerScope } from "./mysql-ledger.js";
-import { LEDGER } from "./mysql-own-tables.js";
-import { Statements, type MysqlBinding } from "./mysql-statements.js";
-import type { LanePlace, TableSurvey } from "./mysql-survey.js";
-import type { TableWatch } from "./mysql-table-watch.js";
+import type { SqlBinding } from "./dialect.js";
+import { ledgerId, type LedgerScope } from "./ledger.js";
+import { LEDGER } from "./own-tables.js";
+import type { LanePlace, TableSurvey } from "./survey.js";
+import type { Syntax } from "./syntax.js";
+import type { TableWatch } from "./table-watch.js";
 import { identityOf, isPatch, onDeleteOf, planWrites, sameIdentity, type TargetTable } from "./write-plan.js";
 
 /**
@@ -42,10 +42,10 @@ export function scopesOf(lane: string, survey: TableSurvey): LedgerScope[] {
 
 /** Bindings that are neither empty nor stale, for the table as it now is. */
 export function bindingsOf(
-  { server, lane }: LanePlace,
+  { dialect, lane }: LanePlace,
   survey: TableSurvey,
   { table, watch }: { table: TargetTable; watch: TableWatch },
-): MysqlBinding[] {
+): SqlBinding[] {
   const { routes } = survey.use;
   const destinations = destinationsOf(survey);
   const scopes = scopesOf(lane, survey);
@@ -55,7 +55,8 @@ export function bindingsOf(
     const undoes = !route.appends && (plan.onDelete === OnDelete.DELETE || plan.onDelete === OnDelete.CLEAR);
     const use =
       isPatch(route) || route.appends ? (undoes ? "guest" : "none") : survey.owns ? "owner" : "guest";
-    const statements = new Statements(plan, new Ledger(table, scopes[place]!, use), server.dialect);
+    const ledger = { scope: scopes[place]!, owns: use === "owner", always: use === "guest" };
+    const statements = dialect.statementsFor(plan, ledger);
     const agrees = (other: Route, at: number): boolean =>
       destinations[at] !== destination || (sameIdentity(other, route) && onDeleteOf(other) === plan.onDelete);
     return {
@@ -67,14 +68,16 @@ export function bindingsOf(
       stale: false,
       plan,
       statements,
+      ledger,
       watch,
-      keyOf: (row) => statements.row.keyOf(row),
+      keyOf: (row) => statements.keyOf(row),
     };
   });
 }
 
 /** A FROM clause that gives a row if the binding's destination holds anything from this lane. */
-export function heldRows({ plan, statements: { ledger, row } }: MysqlBinding): string {
-  if (ledger.owns) return `${quoteName(plan.table.name)} WHERE TRUE${row.marked}`;
-  return ledger.always ? `${LEDGER} WHERE scope=X'${ledger.scope.id}'` : quoteName(plan.table.name);
+export function heldRows(syntax: Syntax, { plan, statements, ledger }: SqlBinding): string {
+  const table = syntax.table(plan.table.name);
+  if (ledger.owns) return `${table} WHERE 1=1${statements.marked}`;
+  return ledger.always ? `${syntax.table(LEDGER)} WHERE scope=${syntax.bytes(ledger.scope.id)}` : table;
 }

@@ -1,14 +1,14 @@
-import { LiteralWriter, quoteName } from "../../mysql/quoting.js";
-import type { ServerFacts } from "../../mysql/session.js";
-import { ByteWriter } from "../../rows/byte-writer.js";
-import type { Row, ValueSink } from "../../rows/row.js";
-import { displayName } from "../../rows/schema.js";
-import { readValue, writeValue, type Value } from "../../rows/value.js";
-import type { OutputColumn } from "../../rules/route.js";
-import { fit, holds, lossError, mergesTrailingSpaces, nullError } from "./column-fit.js";
-import type { Script } from "./mysql-script.js";
-import { implicitDefault } from "./mysql-types.js";
-import { isPatch, type MappedColumn, type WritePlan } from "./write-plan.js";
+import { LiteralWriter, quoteName } from "../../../mysql/quoting.js";
+import type { ServerFacts } from "../../../mysql/session.js";
+import { ByteWriter } from "../../../rows/byte-writer.js";
+import type { Row, ValueSink } from "../../../rows/row.js";
+import { displayName } from "../../../rows/schema.js";
+import { readValue, writeValue, type Value } from "../../../rows/value.js";
+import type { OutputColumn } from "../../../rules/route.js";
+import { fit, holds, lossError, mergesTrailingSpaces, nullError } from "../column-fit.js";
+import type { Script } from "./script.js";
+import { implicitDefault } from "./types.js";
+import { isPatch, type MappedColumn, type WritePlan } from "../write-plan.js";
 
 type Encode = (row: Row, sink: ValueSink) => void;
 
@@ -36,11 +36,9 @@ const KEYS_PER_CHAIN = 25;
 export class RowText {
   /** For an INSERT. */
   readonly columnList: string;
-  /** Empty, or the condition that limits a statement to the route's markers, with AND before it. */
   readonly marked: string;
   /** A patch finds rows as a join does, where NULL matches nothing. Elsewhere NULL is a key like any other. */
   readonly keyOperator: "=" | "<=>";
-  /** The ID that each row gets if it is inserted, where the rule has a sequence. */
   readonly numbers = new WeakMap<Row, bigint>();
   private readonly stored: Map<MappedColumn, Encode>;
   private readonly sought = new Map<MappedColumn, Encode>();

@@ -1,36 +1,28 @@
 import { messageOf, RowbridgeError, type Finding } from "../../../../lib/errors.js";
 import type { RouteRevision } from "../../lane/target.js";
-import { quoteTable, quoteText } from "../../mysql/quoting.js";
-import { serverReport } from "../../mysql/server-error.js";
 import { displayName } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
-import { isDataError } from "./mysql-batch.js";
-import { bindingsOf, heldRows, scopesOf } from "./mysql-bindings.js";
-import type { Claim } from "./mysql-claim.js";
-import { alterTable, createTable } from "./mysql-ddl.js";
-import { ledgerId } from "./mysql-ledger.js";
-import { RESTING } from "./mysql-server.js";
-import type { MysqlBinding } from "./mysql-statements.js";
-import { groupByTable, surveyTables, tableNameOf, type LanePlace, type TableSurvey } from "./mysql-survey.js";
-import { TableWatch } from "./mysql-table-watch.js";
-import { outdateWriter, saveWriter, setStale, type Writer } from "./mysql-writers.js";
+import { isDataError } from "./batch.js";
+import { bindingsOf, heldRows, scopesOf } from "./bindings.js";
+import type { Claim } from "./claim.js";
+import { exist, type SqlBinding } from "./dialect.js";
+import { groupByTable, surveyTables, tableNameOf, type LanePlace, type TableSurvey } from "./survey.js";
+import { TableWatch } from "./table-watch.js";
+import { outdateWriter, saveWriter, setStale, type Writer } from "./writers.js";
 import { renameShape } from "./renames.js";
 import { isPatch, tracksSource } from "./write-plan.js";
-
-const LOCK_WAIT_SECONDS = 30;
-const MANY_LOCKS_VERSION = 50705;
 
 /** Creates and alters tables for routes, and remembers the bindings of those that don't change. */
 export class Binder {
   private readonly names = new WeakMap<Route, string>();
-  private readonly bound = new Map<string, readonly MysqlBinding[]>();
+  private readonly bound = new Map<string, readonly SqlBinding[]>();
 
   constructor(
     private readonly place: LanePlace,
     private readonly claim: Claim,
   ) {}
 
-  async bind(revisions: readonly RouteRevision[]): Promise<MysqlBinding[]> {
+  async bind(revisions: readonly RouteRevision[]): Promise<SqlBinding[]> {
     const { groups, findings } = groupByTable(revisions, (route) => this.nameOf(route));
     refuse(findings);
     const changed = new Map(
@@ -42,14 +34,16 @@ export class Binder {
       }),
     );
     const fresh =
-      changed.size > 0 ? await this.locked([...changed.keys()], () => this.bindTables(changed)) : [];
+      changed.size > 0
+        ? await this.place.dialect.locked([...changed.keys()], () => this.bindTables(changed))
+        : [];
     const all = [...[...groups.keys()].flatMap((name) => this.bound.get(name)!), ...fresh];
     const byRoute = new Map(all.map((binding) => [binding.route, binding]));
     return revisions.map(({ route }) => byRoute.get(route)!);
   }
 
   /** The bindings that write to a destination. */
-  bindingsAt(destination: string): MysqlBinding[] {
+  bindingsAt(destination: string): SqlBinding[] {
     return [...this.bound.values()].flat().filter((binding) => binding.destination === destination);
   }
 
@@ -59,49 +53,33 @@ export class Binder {
     return name;
   }
 
-  /** One lane binds a table at a time, and none while the ALTER of a dead owner still runs. */
-  private async locked<T>(tables: readonly string[], work: () => Promise<T>): Promise<T> {
-    const { session, database, watched, dialect } = this.place.server;
-    // A session of an older server holds one lock at most.
-    const scopes = dialect.version >= MANY_LOCKS_VERSION ? tables : [""];
-    const locks = scopes.map((table) => quoteText(`rowbridge ${ledgerId(table, database)}`)).sort();
-    const attempts = locks.map((lock) => `WHEN NOT GET_LOCK(${lock}, ${LOCK_WAIT_SECONDS}) <=> 1 THEN 0`);
-    const [row] = await session.select(
-      `SET ${watched}; SELECT CASE ${attempts.join(" ")} ELSE 1 END AS taken`,
-    );
-    try {
-      if (row!.taken === "1") return await work();
-      throw new RowbridgeError("unavailable", `another lane is changing the same tables of ${database}`);
-    } finally {
-      const releases = locks.map((lock) => `RELEASE_LOCK(${lock})`);
-      await session.run(`DO ${releases.join()}; SET ${RESTING}`).catch(() => session.close());
-    }
-  }
-
-  private async bindTables(groups: ReadonlyMap<string, readonly RouteRevision[]>): Promise<MysqlBinding[]> {
+  private async bindTables(groups: ReadonlyMap<string, readonly RouteRevision[]>): Promise<SqlBinding[]> {
     const { place, claim } = this;
+    const { dialect } = place;
+    const { syntax } = dialect;
     const surveys = await surveyTables(place, groups);
     refuse(surveys.flatMap(({ findings }) => findings));
 
     // Whatever a repeated call could not see in the table is saved first, and the shape only once it is true.
     const writers = surveys.map((survey) => this.writerOf(survey));
-    await this.save(
+    await this.claim.transact(
       surveys.flatMap(({ exists, own, others, difference }, at) => {
         const writer = writers[at]!;
-        if (!exists) return [saveWriter(writer), ...others.flatMap(outdateWriter)];
+        if (!exists)
+          return [...saveWriter(syntax, writer), ...others.flatMap((other) => outdateWriter(syntax, other))];
         const shape = own ? renameShape(own.record.shape, difference.changes.renames) : writer.record.shape;
-        return [saveWriter({ ...writer, record: { ...writer.record, shape } })];
+        return saveWriter(syntax, { ...writer, record: { ...writer.record, shape } });
       }),
     );
     for (const [at, survey] of surveys.entries()) {
       const { result } = survey.difference;
-      if (!survey.exists) await this.define(survey, createTable(result, place.server.dialect));
+      if (!survey.exists) await this.define(survey, dialect.createTable(result));
       else if (await this.alter(survey, writers[at]!)) writers[at] = { ...writers[at]!, stale: true };
     }
-    await this.save(writers.map(saveWriter));
+    await this.claim.transact(writers.flatMap((writer) => saveWriter(syntax, writer)));
 
-    const watches = await TableWatch.start(place.server, [...groups.keys()]);
-    const tables = await place.server.tables([...groups.keys()]);
+    const watches = await TableWatch.start(dialect, [...groups.keys()]);
+    const tables = await dialect.tables([...groups.keys()]);
     const bindings = surveys.flatMap((survey, at) => {
       const { name } = survey.use.table;
       const table = tables.get(name);
@@ -110,13 +88,16 @@ export class Binder {
       this.bound.set(name, plain);
       const allStale = writers[at]!.stale;
       // The lane's next checkpoint holds the fresh copy that it plans on seeing these bindings.
-      if (allStale) claim.addToNextCheckpoint(setStale(writers[at]!, false));
+      if (allStale) claim.addToNextCheckpoint(setStale(syntax, writers[at]!, false));
       return plain.map((binding, route) => {
         const { known, previous } = survey.revisions[route]!;
         return { ...binding, stale: survey.difference.stale[route]! || (allStale && (known || !!previous)) };
       });
     });
-    const held = await place.server.exist(bindings.map(heldRows));
+    const held = await exist(
+      dialect,
+      bindings.map((binding) => heldRows(syntax, binding)),
+    );
     return bindings.map((binding, at) => ({ ...binding, empty: !held[at] }));
   }
 
@@ -135,18 +116,14 @@ export class Binder {
     };
   }
 
-  private async save(statements: readonly string[]): Promise<void> {
-    await this.claim.transact(statements);
-    await this.place.server.session.run(`SET ${this.place.server.watched}`);
-  }
-
   /**
    * Rows that don't fit the new definition were changed by the source's own ALTER. Where all rows
    * can be copied again, it empties the table to make way, and gives true.
    */
   private async alter(survey: TableSurvey, writer: Writer): Promise<boolean> {
-    const statement = alterTable(survey.difference, this.place.server.dialect);
-    if (!statement) return false;
+    const { dialect } = this.place;
+    const statements = dialect.alterTable(survey.difference, survey.found);
+    if (statements.length === 0) return false;
     const { owns, others, use, own } = survey;
     const known = use.table.columns.every(({ name }) =>
       writer.record.shape.columns.some((ours) => ours.name === name),
@@ -159,27 +136,29 @@ export class Binder {
       use.routes.every(tracksSource) &&
       !use.table.hasTriggers;
     try {
-      await this.define(survey, statement);
+      await this.define(survey, statements);
       return false;
     } catch (error) {
-      if (!replaceable || !(error instanceof RowbridgeError) || !isDataError(error.cause)) throw error;
+      if (!replaceable || !(error instanceof RowbridgeError) || !isDataError(dialect, error.cause))
+        throw error;
     }
     const record = { ...writer.record, shape: own?.record.shape ?? writer.record.shape };
-    await this.save([saveWriter({ ...writer, record, stale: true })]);
-    await this.define(survey, `DELETE FROM ${quoteTable(use.table)}`);
-    await this.define(survey, statement);
+    await this.claim.transact(saveWriter(dialect.syntax, { ...writer, record, stale: true }));
+    await this.define(survey, [`DELETE FROM ${dialect.syntax.table(use.table.name)}`]);
+    await this.define(survey, statements);
     return true;
   }
 
-  private async define({ use }: TableSurvey, statement: string): Promise<void> {
+  private async define({ use }: TableSurvey, statements: readonly string[]): Promise<void> {
+    const { dialect } = this.place;
     try {
-      await this.place.server.runPatiently(statement);
+      await dialect.define(statements);
     } catch (error) {
-      if (!(error instanceof RowbridgeError) || !serverReport(error) || error.code === "unavailable")
+      if (!(error instanceof RowbridgeError) || !dialect.faultOf(error) || error.code === "unavailable")
         throw error;
       const message = `${displayName(use.table)} can't be made to fit its source: ${messageOf(error)}`;
       throw new RowbridgeError(error.code, message, {
-        remedy: `Make this work, or do its like by hand: ${statement}`,
+        remedy: `Make this work, or do its like by hand: ${statements.join("; ")}`,
         cause: error,
       });
     }

@@ -1,23 +1,23 @@
-import type { Endpoint } from "../../../../lib/connection-url.js";
-import { RowbridgeError } from "../../../../lib/errors.js";
-import type { TargetContext } from "../../lane/connector.js";
-import { readTables } from "../../mysql/catalog.js";
-import { quoteText } from "../../mysql/quoting.js";
-import { Session, type Result, type ServerFacts, type TextRecord } from "../../mysql/session.js";
-import type { TargetTable } from "./write-plan.js";
+import type { Endpoint } from "../../../../../lib/connection-url.js";
+import { RowbridgeError } from "../../../../../lib/errors.js";
+import type { TargetContext } from "../../../lane/connector.js";
+import { readTables } from "../../../mysql/catalog.js";
+import { quoteText } from "../../../mysql/quoting.js";
+import { Session, type Result, type ServerFacts, type TextRecord } from "../../../mysql/session.js";
+import { LOCK_SECONDS } from "../dialect.js";
+import type { TargetTable } from "../write-plan.js";
 
 /** Stores zero dates, impossible dates and an id of 0 as they are. */
 export const LENIENT =
   "sql_mode='ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION,NO_BACKSLASH_ESCAPES'";
 export const STRICT = LENIENT.replace("'", "'STRICT_ALL_TABLES,");
 
-const LOCK_SECONDS = 10;
-export const RESTING = "wait_timeout=2147483";
+const RESTING = "wait_timeout=2147483";
 /** The longest that a timer can wait. Keep-alive probes still notice a dead peer. */
 const PATIENT_MS = 2 ** 31 - 1;
 
 /** What decides how a table is defined on this server. */
-export interface Dialect extends ServerFacts {
+export interface Abilities extends ServerFacts {
   readonly collations: ReadonlySet<string>;
   readonly charsets: ReadonlySet<string>;
   /** A TIMESTAMP column gets no default or ON UPDATE that it did not ask for. */
@@ -26,12 +26,13 @@ export interface Dialect extends ServerFacts {
 
 /** A session that is set up for writing, and what the server says of itself and its tables. */
 export class TargetServer {
+  holdsNamedLocks = false;
   private relations: { triggers: TextRecord[]; keys: TextRecord[] } = { triggers: [], keys: [] };
   private readonly examined = new Set<string>();
 
   private constructor(
     readonly session: Session,
-    readonly dialect: Dialect,
+    readonly abilities: Abilities,
     private readonly settings: {
       readonly database: string;
       readonly variables: TextRecord;
@@ -67,13 +68,13 @@ export class TargetServer {
       const modern = (name: string | null | undefined): string =>
         (name ?? "").replace(/^utf8(?=_|$)/, "utf8mb3");
       const { rows } = listed!;
-      const dialect: Dialect = {
+      const abilities: Abilities = {
         ...session.facts,
         collations: new Set(rows.map((row) => modern(row.Collation))),
         charsets: new Set(rows.map((row) => modern(row.Charset))),
         plainTimestamps: variables.plainTimestamps === "1",
       };
-      return new TargetServer(session, dialect, { database: endpoint.path, variables, lockSeconds });
+      return new TargetServer(session, abilities, { database: endpoint.path, variables, lockSeconds });
     } catch (error) {
       session.close();
       throw error;
@@ -87,6 +88,11 @@ export class TargetServer {
   /** While we hold locks, the server ends a connection that falls silent: a frozen owner can't block the next. */
   get watched(): string {
     return `wait_timeout=${this.settings.lockSeconds}`;
+  }
+
+  /** The setting for the time between transactions. */
+  get resting(): string {
+    return this.holdsNamedLocks ? this.watched : RESTING;
   }
 
   get maxPacket(): number {
@@ -118,15 +124,6 @@ export class TargetServer {
     } finally {
       this.session.timeoutMs = timeoutMs;
     }
-  }
-
-  /** Whether each FROM clause gives a row. */
-  async exist(clauses: readonly string[]): Promise<boolean[]> {
-    if (clauses.length === 0) return [];
-    const results = await this.runPatiently(
-      clauses.map((clause) => `SELECT 1 FROM ${clause} LIMIT 1`).join(";"),
-    );
-    return results.map(({ rows }) => rows.length > 0);
   }
 
   /** Which of the tables exist, each with its engine if that has no transactions. */

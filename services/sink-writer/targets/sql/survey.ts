@@ -1,25 +1,20 @@
 import { atField, hasCode, invalidField, type Finding } from "../../../../lib/errors.js";
 import { writtenTable } from "../../audit/record.js";
 import type { RouteRevision } from "../../lane/target.js";
-import { quoteTable } from "../../mysql/quoting.js";
 import { displayName, type TableName } from "../../rows/schema.js";
 import { renderConstant } from "../../rules/expressions/template.js";
 import type { Route } from "../../rules/route.js";
 import { OWN_TABLE_PREFIX, Selection } from "../../rules/selection.js";
-import { fixesFor } from "./mysql-ddl.js";
-import { WRITERS } from "./mysql-own-tables.js";
-import type { TargetServer } from "./mysql-server.js";
-import { localShape } from "./mysql-types.js";
-import { readWriters, type Writer } from "./mysql-writers.js";
+import { exist, type Dialect } from "./dialect.js";
+import { WRITERS } from "./own-tables.js";
+import { readWriters, type Writer } from "./writers.js";
 import { newName } from "./renames.js";
 import { schemaDifference, type SchemaDifference } from "./schema-difference.js";
 import { tableFindings, trailFindings } from "./table-findings.js";
 import { fillsWholeTable, isPatch, type TableUse, type TargetTable } from "./write-plan.js";
 
-const MAX_NAME_LENGTH = 64;
-
 export interface LanePlace {
-  readonly server: TargetServer;
+  readonly dialect: Dialect;
   readonly lane: string;
   /** Whether the lane will refill a table that is reported as stale. */
   readonly copiesTables: boolean;
@@ -31,6 +26,8 @@ export interface LanePlace {
 export interface TableSurvey {
   readonly revisions: readonly RouteRevision[];
   readonly exists: boolean;
+  /** With no columns, unless it exists. */
+  readonly found: TargetTable;
   readonly own: Writer | undefined;
   readonly others: readonly Writer[];
   readonly owns: boolean;
@@ -42,24 +39,20 @@ export interface TableSurvey {
 /** The name of the route's table. Throws `invalid-input` if the route may not write it. */
 export function tableNameOf(
   route: Pick<Route, "rule" | "field" | "source" | "scope" | "appends">,
-  { server, readsItself }: LanePlace,
+  { dialect, readsItself }: LanePlace,
 ): string {
   const field = `${route.field}.table.name`;
   const template = route.rule.table?.name;
   const written = template
     ? atField(field, () => renderConstant(template, route.scope))
     : writtenTable(route).name;
-  const table: TableName = { database: server.database, name: server.storedName(written) };
-  if (!/^[^\0\ud800-\udfff]*[^\0\ud800-\udfff ]$/.test(written) || written.length > MAX_NAME_LENGTH) {
-    throw invalidField(
-      field,
-      `"${written}" is not a table's name, which has 1 to ${MAX_NAME_LENGTH} characters and no space at its end`,
-    );
-  }
+  const table: TableName = { database: dialect.database, name: dialect.storedName(written) };
+  const broken = dialect.brokenNameRule(written);
+  if (broken) throw invalidField(field, `"${written}" is not a table's name, which has ${broken}`);
   if (template?.includes(".") && !template.includes("${")) {
     throw invalidField(
       field,
-      `name only the table; its database is ${server.database}, from the connection's URL`,
+      `name only the table; its database is ${dialect.database}, from the connection's URL`,
     );
   }
   if (table.name.startsWith(OWN_TABLE_PREFIX)) {
@@ -99,19 +92,22 @@ export function groupByTable(
 
 /** Reads the tables, and works out what binding them takes. Writes nothing. */
 export async function surveyTables(
-  { server, lane }: LanePlace,
+  { dialect, lane }: LanePlace,
   groups: ReadonlyMap<string, readonly RouteRevision[]>,
 ): Promise<TableSurvey[]> {
   const names = [...groups.keys()];
   if (names.length === 0) return [];
-  const tables = await server.tables(names);
-  const writers = (await server.tableNames([WRITERS])).size > 0 ? await readWriters(server, names) : [];
+  const tables = await dialect.tables(names);
+  const writers = (await dialect.present([WRITERS])).size > 0 ? await readWriters(dialect, names) : [];
   const candidates = [...tables.values()].filter((table) => !table.unfitEngine);
-  const found = await server.exist(candidates.map(quoteTable));
+  const found = await exist(
+    dialect,
+    candidates.map(({ name }) => dialect.syntax.table(name)),
+  );
   const filled = new Set(candidates.filter((_, place) => found[place]).map(({ name }) => name));
 
   return [...groups].map(([name, revisions]) => {
-    const table = tables.get(name) ?? absentTable({ database: server.database, name }, revisions[0]!.route);
+    const table = tables.get(name) ?? absentTable({ database: dialect.database, name }, revisions[0]!.route);
     const own = writers.find((writer) => writer.table === name && writer.lane === lane);
     const others = writers.filter((writer) => writer.table === name && writer !== own);
     const feeders = others.filter(({ record }) => record.scopes.length > 0);
@@ -126,7 +122,7 @@ export async function surveyTables(
       revisions,
       own: own?.record,
       others: feeders.map(({ record }) => record),
-      localize: (shape) => localShape(shape, server.dialect),
+      localize: (shape) => dialect.localShape(shape),
     });
     const { routes, result, memory } = difference;
     const use: TableUse = {
@@ -144,9 +140,19 @@ export async function surveyTables(
     const findings = routes.flatMap(
       (route) =>
         trailFindings(route, { table, routes }) ??
-        tableFindings(route, { ...use, ...tenancy }, fixesFor(result)),
+        tableFindings(route, { ...use, ...tenancy }, dialect.rulesFor(result)),
     );
-    return { revisions, exists: tables.has(name), own, others, owns, difference, use, findings };
+    return {
+      revisions,
+      exists: tables.has(name),
+      found: table,
+      own,
+      others,
+      owns,
+      difference,
+      use,
+      findings,
+    };
   });
 }
 

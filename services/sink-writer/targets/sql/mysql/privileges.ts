@@ -1,8 +1,8 @@
-import { hasCode, type Finding } from "../../../../lib/errors.js";
-import { quoteName, quoteTable, quoteText } from "../../mysql/quoting.js";
-import { serverReport } from "../../mysql/server-error.js";
-import { CHECKPOINTS, OWN_TABLES } from "./mysql-own-tables.js";
-import type { TargetServer } from "./mysql-server.js";
+import { hasCode, type Finding } from "../../../../../lib/errors.js";
+import { quoteName, quoteTable, quoteText } from "../../../mysql/quoting.js";
+import { serverReport } from "../../../mysql/server-error.js";
+import { CHECKPOINTS, OWN_TABLES } from "../own-tables.js";
+import type { TargetServer } from "./server.js";
 
 const FIELD = "target.connection";
 
@@ -36,7 +36,7 @@ export async function privilegeFindings(
   const grant = (privileges: readonly string[]): string =>
     `GRANT ${privileges.join(", ")} ON ${quoteName(database)}.* TO ${server.account}`;
 
-  const names = [...OWN_TABLES.keys(), ...tables];
+  const names = [...OWN_TABLES, ...tables];
   const present = await server.tableNames(names);
   // No table has this name, so what is allowed on it is allowed on all of the database.
   const anyTable = `${CHECKPOINTS}_probe`;

@@ -7,33 +7,30 @@ import type { KnownColumns } from "../../lane/source.js";
 import type { Destination, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
 import type { TableName } from "../../rows/schema.js";
 import type { Route } from "../../rules/route.js";
-import { MysqlBatch } from "./mysql-batch.js";
-import { Binder } from "./mysql-binder.js";
-import { Claim, inLaneTerms } from "./mysql-claim.js";
-import { readKnownColumns } from "./mysql-known-columns.js";
-import { privilegeFindings } from "./mysql-privileges.js";
-import { TargetServer } from "./mysql-server.js";
-import type { MysqlBinding } from "./mysql-statements.js";
-import { findStrays } from "./mysql-strays.js";
-import { groupByTable, surveyTables, tableNameOf, type LanePlace } from "./mysql-survey.js";
-import { sweepPage } from "./mysql-sweep.js";
-import { readTimeline } from "./mysql-timeline.js";
+import { Batch } from "./batch.js";
+import { Binder } from "./binder.js";
+import { Claim, inLaneTerms } from "./claim.js";
+import type { Dialect, SqlBinding } from "./dialect.js";
+import { readKnownColumns } from "./known-columns.js";
+import { findStrays } from "./strays.js";
+import { groupByTable, surveyTables, tableNameOf, type LanePlace } from "./survey.js";
+import { sweepPage } from "./sweep.js";
+import { readTimeline } from "./timeline.js";
 import { follows } from "./renames.js";
 
-export async function openMysqlTarget(spec: LaneSpec, context: TargetContext): Promise<Target> {
-  const server = await TargetServer.open(spec.target, context);
-  return new MysqlTarget(
+export function sqlTarget(dialect: Dialect, spec: LaneSpec, context: TargetContext): Target {
+  return new SqlTarget(
     {
-      server,
+      dialect,
       lane: spec.lane,
       copiesTables: copiesTables(spec),
-      readsItself: context.sourceServer === server.session.identity,
+      readsItself: context.sourceServer === dialect.identity,
     },
     context.drawIds,
   );
 }
 
-class MysqlTarget implements Target<MysqlBinding> {
+class SqlTarget implements Target<SqlBinding> {
   private held: { readonly claim: Claim; readonly binder: Binder } | undefined;
 
   constructor(
@@ -46,7 +43,7 @@ class MysqlTarget implements Target<MysqlBinding> {
     const revisions = routes.map((route) => ({ route, previous: undefined, known: false }));
     const { groups, findings } = groupByTable(revisions, (route) => tableNameOf(route, place));
     findings.push(
-      ...(await privilegeFindings(place.server, {
+      ...(await place.dialect.serverFindings({
         tables: [...groups.keys()],
         alters: routes.some(follows),
       })),
@@ -58,38 +55,38 @@ class MysqlTarget implements Target<MysqlBinding> {
   }
 
   async claim(claimant: Claimant): Promise<Checkpoint> {
-    const { claim, checkpoint } = await Claim.take(this.place.server, this.place.lane, claimant).catch(
-      rethrow,
+    const { claim, checkpoint } = await Claim.take(this.place.dialect, this.place.lane, claimant).catch(
+      this.rethrow,
     );
     this.held = { claim, binder: new Binder(this.place, claim) };
     return checkpoint;
   }
 
-  async bind(routes: readonly RouteRevision[]): Promise<MysqlBinding[]> {
-    return this.claimed().binder.bind(routes).catch(rethrow);
+  async bind(routes: readonly RouteRevision[]): Promise<SqlBinding[]> {
+    return this.claimed().binder.bind(routes).catch(this.rethrow);
   }
 
-  prepare(writes: readonly Write<MysqlBinding>[]): PreparedBatch {
-    return new MysqlBatch(this.claimed().claim, writes, this.drawIds);
+  prepare(writes: readonly Write<SqlBinding>[]): PreparedBatch {
+    return new Batch(this.claimed().claim, writes, this.drawIds);
   }
 
   async sweep(destination: Destination, cursor: string | undefined): Promise<string | undefined> {
     const { claim, binder } = this.claimed();
     const bindings = binder.bindingsAt(destination.name);
     if (bindings.length === 0 || bindings.some(({ sweepable }) => !sweepable)) return undefined;
-    return sweepPage(claim, { bindings, destination }, cursor).catch(rethrow);
+    return sweepPage(claim, { bindings, destination }, cursor).catch(this.rethrow);
   }
 
   async knownColumns(table: TableName, rules: readonly Rule[]): Promise<KnownColumns | undefined> {
-    return readKnownColumns(this.place.server, table, rules).catch(rethrow);
+    return readKnownColumns(this.place.dialect, table, rules).catch(this.rethrow);
   }
 
   async findStrays(table: TableName, rule: Pick<Route, "rule" | "field">): Promise<string | undefined> {
-    return findStrays(this.claimed(), table, rule).catch(rethrow);
+    return findStrays(this.claimed(), table, rule).catch(this.rethrow);
   }
 
   async readTimeline(query: TimelineQuery): Promise<StoredRecord[]> {
-    return readTimeline(this.place, query).catch(rethrow);
+    return readTimeline(this.place, query).catch(this.rethrow);
   }
 
   async confirm(): Promise<void> {
@@ -97,15 +94,15 @@ class MysqlTarget implements Target<MysqlBinding> {
   }
 
   close(): void {
-    this.place.server.session.close();
+    this.place.dialect.close();
   }
 
-  private claimed(): NonNullable<MysqlTarget["held"]> {
+  private readonly rethrow = (error: unknown): never => {
+    throw inLaneTerms(this.place.dialect, error);
+  };
+
+  private claimed(): NonNullable<SqlTarget["held"]> {
     if (!this.held) throw new RowbridgeError("failed", `the lane ${this.place.lane} has not been claimed`);
     return this.held;
   }
-}
-
-function rethrow(error: unknown): never {
-  throw inLaneTerms(error);
 }

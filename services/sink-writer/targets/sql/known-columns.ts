@@ -7,27 +7,27 @@ import { nameScope, renderConstant } from "../../rules/expressions/template.js";
 import type { Route } from "../../rules/route.js";
 import { Selection } from "../../rules/selection.js";
 import { sourceNameOf } from "../../rules/source-names.js";
-import type { TargetServer } from "./mysql-server.js";
+import type { Dialect } from "./dialect.js";
 import type { TargetTable } from "./write-plan.js";
 
 /** The table that the rule writes a source table to, if it exists. */
 export async function readRuleTable(
-  server: TargetServer,
+  dialect: Dialect,
   source: TableName,
   { rule, field }: Pick<Route, "rule" | "field">,
 ): Promise<TargetTable | undefined> {
   const template = rule.table?.name;
-  const name = server.storedName(
+  const name = dialect.storedName(
     template
       ? atField(`${field}.table.name`, () => renderConstant(template, nameScope(source)))
       : source.name,
   );
-  return (await server.tables([name])).get(name);
+  return (await dialect.tables([name])).get(name);
 }
 
 /** Where the rules write several tables, the first to have a column or a key gives it. */
 export async function readKnownColumns(
-  server: TargetServer,
+  dialect: Dialect,
   source: TableName,
   rules: readonly Rule[],
 ): Promise<KnownColumns | undefined> {
@@ -35,7 +35,7 @@ export async function readKnownColumns(
   let key: string[] = [];
   for (const { rule, field } of publishedRules(rules)) {
     if (rule.audit || !Selection.ofRule(rule, field).has(source)) continue;
-    const table = await readRuleTable(server, source, { rule, field });
+    const table = await readRuleTable(dialect, source, { rule, field });
     if (!table) continue;
     const names = table.columns.map((column) => sourceNameOf(rule, column.name));
     for (const [place, own] of names.entries()) {

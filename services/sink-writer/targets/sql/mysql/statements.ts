@@ -1,15 +1,17 @@
-import { OnDelete, TableMode } from "../../../../lib/gen/rowbridge/config/v1/resources.js";
-import type { Destination } from "../../lane/target.js";
-import { quoteName } from "../../mysql/quoting.js";
-import type { ServerFacts } from "../../mysql/session.js";
-import type { Row } from "../../rows/row.js";
-import { OWN_TABLE_PREFIX } from "../../rules/selection.js";
-import type { Ledger } from "./mysql-ledger.js";
-import { rowsPerCondition, RowText } from "./mysql-row-text.js";
-import type { Script } from "./mysql-script.js";
-import type { TableWatch } from "./mysql-table-watch.js";
-import type { Action, PlannedBinding } from "./steps.js";
-import type { MappedColumn, WritePlan } from "./write-plan.js";
+import { OnDelete, TableMode } from "../../../../../lib/gen/rowbridge/config/v1/resources.js";
+import type { Destination } from "../../../lane/target.js";
+import { quoteName } from "../../../mysql/quoting.js";
+import type { ServerFacts } from "../../../mysql/session.js";
+import type { Row } from "../../../rows/row.js";
+import { OWN_TABLE_PREFIX } from "../../../rules/selection.js";
+import type { RouteStatements } from "../dialect.js";
+import { isMark, keyHash, type Ledger } from "../ledger.js";
+import { LEDGER } from "../own-tables.js";
+import { rowsPerCondition, RowText } from "./row-text.js";
+import type { Script } from "./script.js";
+import { removalHead, type Action } from "../steps.js";
+import type { Syntax } from "../syntax.js";
+import { changingColumns, resetColumns, type MappedColumn, type WritePlan } from "../write-plan.js";
 
 /** Longer statements are no faster, and the server holds all of one in memory. */
 const ROWS_PER_INSERT = 1000;
@@ -18,36 +20,37 @@ const ROWS_PER_UPDATE = 50;
 const MOVES = "@rowbridge_moves";
 const NEW_ROW = `${OWN_TABLE_PREFIX}new`;
 
-export interface MysqlBinding extends PlannedBinding {
-  readonly statements: Statements;
-  readonly watch: TableWatch;
-}
-
-/** Writes the statements that carry out one route's steps. */
-export class Statements {
-  readonly row: RowText;
+export class Statements implements RouteStatements<Script> {
+  readonly marked: string;
+  readonly numbers: WeakMap<Row, bigint>;
+  private readonly row: RowText;
+  private readonly removalHead: string | undefined;
+  /** Deletes the marks of the rows that a condition after it finds. */
+  private readonly forgetHead: string;
+  /** The start of a statement that marks rows, up to the generation. */
+  private readonly markHead: string;
   private readonly table: string;
   private readonly assigned: readonly MappedColumn[];
   private readonly insertHead: string;
   private readonly upsertTail: string;
-  /** In `replace` mode, returns the columns outside the rule to their defaults. */
   private readonly resets: string;
 
   constructor(
     private readonly plan: WritePlan,
-    readonly ledger: Ledger,
-    facts: ServerFacts,
+    private readonly ledger: Ledger,
+    { facts, syntax }: { facts: ServerFacts; syntax: Syntax },
   ) {
-    const { columns, key, mode, others, fillers } = plan;
     this.row = new RowText(plan, facts);
     this.table = quoteName(plan.table.name);
-    // A key that is equal under its collation may still differ in its bytes.
-    const changing = columns.filter(
-      (column) => !key.includes(column) || (mode !== TableMode.PATCH && column.to.type.kind !== "integer"),
-    );
-    this.assigned = changing.length > 0 ? changing : columns;
-    this.resets = (mode === TableMode.REPLACE ? others : [])
-      .filter((column) => !column.autoIncrement && column !== plan.numbered && !fillers.includes(column))
+    this.marked = this.row.marked;
+    this.numbers = this.row.numbers;
+    this.removalHead = removalHead(syntax, plan);
+    const { scope } = ledger;
+    this.forgetHead = `DELETE ${LEDGER} FROM ${this.table} STRAIGHT_JOIN ${LEDGER} ON ${isMark(syntax, plan.table, scope)} WHERE `;
+    this.markHead = `INSERT INTO ${LEDGER} (scope,key_hash,generation) SELECT X'${scope.id}',${keyHash(syntax, plan.table, scope)}`;
+    const changing = changingColumns(plan);
+    this.assigned = changing.length > 0 ? changing : plan.columns;
+    this.resets = resetColumns(plan)
       .map(({ name }) => `,${quoteName(name)}=DEFAULT`)
       .join("");
     this.insertHead = `INSERT INTO ${this.table} (${this.row.columnList})`;
@@ -59,11 +62,15 @@ export class Statements {
     this.upsertTail = `${aliased ? ` AS ${NEW_ROW}` : ""} ON DUPLICATE KEY UPDATE ${updates.join(",")}${this.resets}`;
   }
 
+  keyOf(row: Row): number | string {
+    return this.row.keyOf(row);
+  }
+
   write(script: Script, step: { action: Action; rows: readonly Row[]; destination: Destination }): void {
     const { action, rows, destination } = step;
     const { ledger, plan } = this;
     if (ledger.always && (action === "remove" || action === "move")) {
-      this.keyed(script, ledger.forgetHead, action === "move" ? rows.slice(0, 1) : rows);
+      this.keyed(script, this.forgetHead, action === "move" ? rows.slice(0, 1) : rows);
     }
     if (action === "remove") return this.remove(script, rows);
     if (action === "move") this.move(script, rows[0]!, rows[1]!);
@@ -72,22 +79,15 @@ export class Statements {
     else if (action === "insert") this.insert(script, rows);
     else this.insertAbsent(script, rows);
     if (ledger.always || (destination.marking && ledger.owns && plan.key.length > 0)) {
-      const { head, tail } = ledger.mark(destination.generation);
+      const head = `${this.markHead},${destination.generation} FROM ${this.table} WHERE `;
+      const tail = ` ON DUPLICATE KEY UPDATE ${LEDGER}.generation=${destination.generation}`;
       this.keyed(script, head, action === "move" ? rows.slice(1) : rows, tail);
     }
   }
 
-  /** The start of the statement that applies `on_delete`, up to its condition. Nothing if there is nothing to do. */
-  removalHead(): string | undefined {
-    const { onDelete, clearable } = this.plan;
-    if (onDelete === OnDelete.DELETE) return `DELETE FROM ${this.table} WHERE `;
-    if (clearable.length === 0) return undefined;
-    return `UPDATE ${this.table} SET ${clearable.map(({ to }) => `${quoteName(to.name)}=NULL`).join(",")} WHERE `;
-  }
-
   private remove(script: Script, rows: readonly Row[]): void {
     const { onDelete, key, columns, clearable } = this.plan;
-    const head = this.removalHead();
+    const head = this.removalHead;
     if (!head) return;
     if (onDelete === OnDelete.CLEAR_IF_UNCHANGED) {
       return script.bulk(rows, 1, (one) => {

@@ -1,10 +1,10 @@
-import { quoteText } from "../../mysql/quoting.js";
-import type { Column, ColumnType, Encoding, Index } from "../../rows/schema.js";
-import { characterBytes } from "./column-fit.js";
-import type { Dialect } from "./mysql-server.js";
-import { has, named } from "./renames.js";
-import type { TableShape } from "./table-shape.js";
-import { isUnique } from "./write-plan.js";
+import { quoteText } from "../../../mysql/quoting.js";
+import type { Column, ColumnType, Encoding, Index } from "../../../rows/schema.js";
+import { characterBytes } from "../column-fit.js";
+import type { Abilities } from "./server.js";
+import { has, named } from "../renames.js";
+import type { TableShape } from "../table-shape.js";
+import { isUnique } from "../write-plan.js";
 
 const MAX_KEY_BYTES = 3072;
 const PREFIX_LENGTH = 191;
@@ -17,11 +17,11 @@ const TEXT_FORMS = {
 } as const;
 
 /** The nearest shape that this server can hold. */
-export function localShape({ columns, indexes }: TableShape, dialect: Dialect): TableShape {
+export function localShape({ columns, indexes }: TableShape, abilities: Abilities): TableShape {
   const uniqueParts = indexes
     .filter(isUnique)
     .flatMap(({ parts }) => parts.map(({ name = "" }) => ({ name })));
-  const local = columns.map((column) => localColumn(column, has(uniqueParts, column.name), dialect));
+  const local = columns.map((column) => localColumn(column, has(uniqueParts, column.name), abilities));
   return { columns: local, indexes: indexes.flatMap((index) => localIndex(index, local)) };
 }
 
@@ -88,8 +88,8 @@ export function implicitDefault(type: ColumnType): string {
 }
 
 /** Only a binary collation is sure to keep apart all that an unknown one does. */
-export function localEncoding(encoding: Encoding, dialect: Dialect, padded = false): Encoding {
-  const { collations, charsets } = dialect;
+export function localEncoding(encoding: Encoding, abilities: Abilities, padded = false): Encoding {
+  const { collations, charsets } = abilities;
   const { collation } = encoding;
   const charset = charsets.has(encoding.charset) ? encoding.charset : "utf8mb4";
   // MariaDB lists its newest collations without their character set.
@@ -100,8 +100,8 @@ export function localEncoding(encoding: Encoding, dialect: Dialect, padded = fal
   return { charset, collation: binary.find((name) => collations.has(name)) };
 }
 
-function localColumn(column: Column, inUniqueKey: boolean, dialect: Dialect): Column {
-  const { default: initial, ...plain } = { ...column, type: localType(column.type, inUniqueKey, dialect) };
+function localColumn(column: Column, inUniqueKey: boolean, abilities: Abilities): Column {
+  const { default: initial, ...plain } = { ...column, type: localType(column.type, inUniqueKey, abilities) };
   const { type } = plain;
   const isLarge = /json|geometry|vector/.test(type.kind) || ("storage" in type && type.storage === "large");
   const portable =
@@ -109,12 +109,12 @@ function localColumn(column: Column, inUniqueKey: boolean, dialect: Dialect): Co
       ? type.kind === "datetime" || type.kind === "timestamp"
       : initial?.kind === "constant" &&
         (type.kind !== "timestamp" || initial.text.startsWith("0000")) &&
-        (!isLarge || (dialect.flavor === "mariadb" && dialect.version >= 100201));
+        (!isLarge || (abilities.flavor === "mariadb" && abilities.version >= 100201));
   return portable ? { ...plain, default: initial } : plain;
 }
 
-function localType(type: ColumnType, inUniqueKey: boolean, dialect: Dialect): ColumnType {
-  const isMariadb = dialect.flavor === "mariadb";
+function localType(type: ColumnType, inUniqueKey: boolean, abilities: Abilities): ColumnType {
+  const isMariadb = abilities.flavor === "mariadb";
   switch (type.kind) {
     case "boolean":
       return { kind: "integer", bits: 8, unsigned: false, width: 1 };
@@ -122,17 +122,17 @@ function localType(type: ColumnType, inUniqueKey: boolean, dialect: Dialect): Co
     case "inet4":
     case "inet6": {
       const { since, storage, length } = TEXT_FORMS[type.kind];
-      if (isMariadb && dialect.version >= since) return type;
+      if (isMariadb && abilities.version >= since) return type;
       return { kind: "text", storage, length, charset: "ascii", collation: "ascii_general_ci" };
     }
     case "vector":
-      if (dialect.version >= (isMariadb ? 110700 : 90000)) return type;
+      if (abilities.version >= (isMariadb ? 110700 : 90000)) return type;
       return { kind: "bytes", storage: "large", length: 65535 };
     case "text":
     case "enum":
     case "set":
-      if (!type.collation && !inUniqueKey && dialect.charsets.has(type.charset)) return type;
-      return { ...type, ...localEncoding(type, dialect, type.kind !== "text" || type.storage === "fixed") };
+      if (!type.collation && !inUniqueKey && abilities.charsets.has(type.charset)) return type;
+      return { ...type, ...localEncoding(type, abilities, type.kind !== "text" || type.storage === "fixed") };
     default:
       return type;
   }

@@ -1,0 +1,93 @@
+import { quoteName, quoteTable, quoteText } from "../../../mysql/quoting.js";
+import type { Column } from "../../../rows/schema.js";
+import type { Syntax } from "../syntax.js";
+import { STRICT, type TargetServer } from "./server.js";
+
+export function mysqlSyntax(server: TargetServer): Syntax {
+  const table = (name: string): string => quoteTable({ database: server.database, name });
+  return {
+    name: quoteName,
+    table,
+    text: quoteText,
+    blob: quoteText,
+    bytes: (hex) => `X'${hex}'`,
+    first: (count, { list, from, order, skip }) =>
+      `SELECT ${list} FROM ${from}${order ? ` ORDER BY ${order}` : ""} LIMIT ${count}${skip ? ` OFFSET ${skip}` : ""}`,
+    deleteSome: (count, name, condition) => `DELETE FROM ${table(name)} WHERE ${condition} LIMIT ${count}`,
+
+    begin: `SET ${server.watched};BEGIN`,
+    get commit() {
+      return `COMMIT;SET ${server.resting}`;
+    },
+    get rollback() {
+      return `ROLLBACK;SET ${server.resting},${STRICT}`;
+    },
+    beginWith: (update) => [`BEGIN;${update}`, `${guard("ROW_COUNT()=1")},${server.watched}`],
+    guard,
+    replace: (row) => [`REPLACE INTO ${table(row.table)} VALUES (${row.values})`],
+    lockOrInsert: (row) => [
+      `INSERT INTO ${table(row.table)} VALUES (${row.values}) ON DUPLICATE KEY UPDATE lane = lane`,
+      `SELECT * FROM ${table(row.table)} WHERE ${row.match} FOR UPDATE`,
+    ],
+    latest: (list, name, condition) =>
+      `(SELECT ${list} FROM ${table(name)} WHERE ${condition} LOCK IN SHARE MODE)`,
+
+    checksum: (value) => `CRC32(${value})`,
+    keyHash,
+    definitionDigest: (name) => digest(server.database, name),
+
+    toHex: (column) => `HEX(${portable(column)})`,
+    fromHex,
+    nullsFirst: "",
+    comparesRows: false,
+    timeText: (reference) => reference,
+  };
+}
+
+/** It gives a flag a wrong value: 2, since MariaDB would take NULL for 0. */
+function guard(condition: string): string {
+  return `SET foreign_key_checks=IF(${condition},0,2)`;
+}
+
+function keyHash(parts: Parameters<Syntax["keyHash"]>[0]): string {
+  const values = parts.map(({ reference, column }) => {
+    const kind = column?.type.kind;
+    if (kind === "text" || kind === "enum" || kind === "set") return `CONVERT(${reference} USING utf8mb4)`;
+    return kind === "float" ? `${reference}+0e0` : reference;
+  });
+  const digits = values.map((value) => `IFNULL(HEX(CAST(${value} AS BINARY)),'-')`);
+  return `UNHEX(LEFT(SHA2(CONCAT_WS(',',${digits.join(",")}),256),32))`;
+}
+
+function digest(database: string, table: string): string {
+  const sum = (view: string, fields: string, [schemaField, tableField]: readonly string[]): string =>
+    `(SELECT IFNULL(SUM(${fields}),0) FROM information_schema.${view}
+      WHERE ${schemaField}=${quoteText(database)} AND ${tableField}=${quoteText(table)})`;
+  const hash = (...fields: string[]): string =>
+    `CRC32(CONCAT_WS(',',${fields.map((field) => `CAST(${field} AS BINARY)`).join(",")}))`;
+  const usual = ["table_schema", "table_name"];
+  return [
+    sum("columns", hash("column_name", "column_type", "is_nullable", "collation_name", "extra"), usual),
+    sum("statistics", `IF(non_unique=0,${hash("index_name", "column_name", "sub_part")},0)`, usual),
+    sum("triggers", "1", ["event_object_schema", "event_object_table"]),
+  ].join("+");
+}
+
+/** Types that sort by a number which their text does not show in full. */
+function sortsByNumber({ type }: Column): boolean {
+  return /^(integer|decimal|year|bit|enum|set|float|double)$/.test(type.kind);
+}
+
+function portable(column: Column): string {
+  const name = quoteName(column.name);
+  const { kind } = column.type;
+  if (kind === "bytes") return name;
+  return `CAST(${sortsByNumber(column) ? `${name}+${kind === "float" || kind === "double" ? "0e0" : "0"}` : name} AS CHAR)`;
+}
+
+function fromHex(column: Column, hex: string): string {
+  const bytes = Buffer.from(hex, "hex");
+  if (column.type.kind === "bytes") return `X'${bytes.toString("hex")}'`;
+  const text = bytes.toString();
+  return sortsByNumber(column) && /^[-+.\de]+$/i.test(text) ? text : quoteText(text);
+}
