@@ -222,7 +222,7 @@ describe("a fresh copy through a topic", () => {
     expect(await ids(scene)).toEqual([1, 40]);
   });
 
-  test("gets past a dropped partition, which stops the publisher", async () => {
+  test("S5: follows a dropped partition", async () => {
     const ranges = "(PARTITION low VALUES LESS THAN (29), PARTITION high VALUES LESS THAN MAXVALUE)";
     const { scene, publish, drain } = await chain(
       { format: CANAL_JSON },
@@ -230,10 +230,11 @@ describe("a fresh copy through a topic", () => {
     );
     const lane = await publish();
     await scene.source("ALTER TABLE t DROP PARTITION low");
-    await eventually(async () => expect(lane.status().error?.remedy).toContain("rowbridge snapshot"));
-    await publish({}, [{ id: "1" }]);
-    await drain();
-    expect(await ids(scene)).toEqual([29, 30]);
+    await eventually(async () => {
+      await drain();
+      expect(await ids(scene)).toEqual([29, 30]);
+    });
+    expect(lane.status().lastError).toBeUndefined();
   });
 
   test("sweeps nothing if the reader was moved past a part of it", async () => {

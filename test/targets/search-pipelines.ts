@@ -24,7 +24,11 @@ export function describePipelines(search: SearchSetup): void {
       await source(`CREATE DATABASE ${db} CHARACTER SET utf8mb4; USE ${db}; SET time_zone = '+00:00', sql_mode = '';
         ${writes.schema};
         CREATE TABLE kinds (${KINDS});
-        CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1), (2, 2)`);
+        CREATE TABLE items (id INT PRIMARY KEY, v INT); INSERT INTO items VALUES (1, 1), (2, 2);
+        CREATE TABLE carts (id INT PRIMARY KEY); INSERT INTO carts VALUES (1), (2), (3);
+        CREATE TABLE picks (cart INT, n INT, PRIMARY KEY (cart, n),
+          FOREIGN KEY (cart) REFERENCES carts (id) ON DELETE CASCADE ON UPDATE CASCADE);
+        INSERT INTO picks VALUES (1, 1), (1, 2), (2, 1), (3, 1)`);
       const pipeline = (rules: object[], settings = {}) => ({
         source: { connection: "db", ...settings },
         target: { connection: "search" },
@@ -45,6 +49,7 @@ export function describePipelines(search: SearchSetup): void {
               index: { name: "trail-${year(time)}" },
             },
           ]),
+          picks: pipeline([{ from: `${db}.picks`, index: { id: "${cart}-${n}" } }]),
           items: pipeline([
             { from: `${db}.items`, index: { mode: "patch", on_delete: "delete", fields: { id: "keyword" } } },
           ]),
@@ -68,6 +73,16 @@ export function describePipelines(search: SearchSetup): void {
         ]);
         expect(Object.fromEntries(documents)).toEqual(Object.fromEntries(rows.map((row) => [row.id, row])));
       });
+
+    test("K4: a cascade deletes documents, and moves those whose id it changes", async () => {
+      await source("DELETE FROM carts WHERE id = 1; UPDATE carts SET id = 7 WHERE id = 2");
+      await eventually(async () =>
+        expect(await search.server.documents("picks")).toEqual({
+          "3-1": { cart: 3, n: 1 },
+          "7-1": { cart: 7, n: 1 },
+        }),
+      );
+    });
 
     test("every column type is indexed, as the row's JSON and nothing more, and a trail can be read back", async () => {
       await source(`INSERT INTO kinds VALUES (18446744073709551615, -12345678901234567890.0123456789, 3.14, ~0, 2024, '0001-01-01',

@@ -11,6 +11,7 @@ import { Routing } from "./routing.js";
 import type { Source, SourceBatch } from "./source.js";
 import { LaneState } from "./state.js";
 import type { Target } from "./target.js";
+import { UnseenRows } from "./unseen-rows.js";
 
 export interface FlowHost extends Omit<OutboxHost, "fail" | "beforeSeal"> {
   readonly pipeline: Pipeline;
@@ -38,6 +39,7 @@ export class Flow {
   private readonly state: LaneState;
   private readonly destinations: Destinations;
   private readonly joins: Joins | undefined;
+  private readonly unseen: UnseenRows;
   private readonly progress: Progress;
   /** Held through each schema change, so that no chunk or sweep meets a half-bound target. */
   private readonly inTurn = pLimit(1);
@@ -86,6 +88,7 @@ export class Flow {
     };
     this.copier = new Copier(lane);
     this.joins = host.joins?.start(lane);
+    this.unseen = new UnseenRows({ ...lane, copiesTables, trail, signal });
     this.outbox = outbox;
     this.state = state;
     this.routing = routing;
@@ -118,7 +121,12 @@ export class Flow {
   /** Resolves after a halt, and otherwise rejects. Either way, it first commits what it can. */
   async run(): Promise<void> {
     const started = this.progress.until(() => this.hasStarted);
-    const loops = [this.stream(), started.then(() => this.copier.run()), started.then(() => this.catchUp())];
+    const caughtUp = started.then(() => this.catchUp());
+    const loops = [
+      this.stream(),
+      started.then(() => this.copier.run()),
+      caughtUp.then(() => this.unseen.run()),
+    ];
     if (this.joins) loops.push(started.then(() => this.joins!.run()));
     await Promise.all(loops.map((loop) => loop.catch((error) => this.fail(error))));
     // The target's error comes first, since it lies earlier in the log than the source's.
@@ -164,6 +172,7 @@ export class Flow {
 
   private advance(batch: SourceBatch): void {
     this.state.stageSourceParts(batch.parts);
+    this.unseen.note(batch);
     this.outbox.advance(batch);
   }
 
@@ -181,6 +190,7 @@ export class Flow {
     await this.inTurn(() => this.startRebuilds().then(() => this.serve(this.unserved())));
     this.outbox.send();
     this.progress.step();
+    await this.unseen.startOwed();
     const isDrained = this.joins?.drained() ?? ((): boolean => true);
     await this.progress.until(() => this.copier.isIdle && isDrained());
     await this.inTurn(() => this.outbox.flush());

@@ -1,16 +1,17 @@
-import { createHash } from "node:crypto";
-import { hasCode, RowbridgeError } from "../../../lib/errors.js";
-import { Event, OnDelete, OnTruncate, Rule, State } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import { hasCode, type RowbridgeError } from "../../../lib/errors.js";
+import type { Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
 import type { TrailContext } from "../audit/recorder.js";
 import type { Change } from "../rows/row.js";
-import { displayName, findColumn, tableId, type TableName, type TableSchema } from "../rows/schema.js";
-import { compileRoute, refuseRenamedExclusion } from "../rules/compile-route.js";
+import { tableId, type TableName, type TableSchema } from "../rows/schema.js";
+import { compileRoute } from "../rules/compile-route.js";
 import type { Route } from "../rules/route.js";
 import { Selection, type TablePattern } from "../rules/selection.js";
 import { applyRoute } from "./apply-route.js";
 import { feeders, isRenewable, isSweepable, type Destinations, type Group } from "./destinations.js";
 import type { Outbox } from "./outbox.js";
+import { keepsRemovedRows, unfollowable, type Removal } from "./removals.js";
+import { digest, revisionsOf } from "./revisions.js";
 import type { SourceBatch, TableEvent, TargetPast } from "./source.js";
 import type { LaneState, TableRecord } from "./state.js";
 import type { Binding, RouteRevision, Target } from "./target.js";
@@ -174,9 +175,9 @@ export class Routing implements TargetPast {
   }
 
   /** A fresh copy, even of what was built anew before. */
-  renew(id: string): void {
+  renew(...ids: readonly string[]): void {
     this.recopied.clear();
-    this.recopyAll(id);
+    for (const id of ids) this.recopyAll(id);
   }
 
   /** Whether the table's copy, or the sweep after it, is still to finish. */
@@ -194,7 +195,7 @@ export class Routing implements TargetPast {
   }
 
   /** Throws if a query's root lost rows, and the target would go on holding them. */
-  refuseLostRows(id: string, cause: keyof typeof CAUSES): void {
+  refuseLostRows(id: string, cause: Removal): void {
     const { schema, outlets } = this.tables.get(id)!;
     const losing = outlets.find(({ binding }) => binding.holdsRows && !keepsRemovedRows(binding.route.rule));
     if (losing && !this.canRenew(id)) throw unfollowable(schema, losing.binding.route, cause);
@@ -225,21 +226,8 @@ export class Routing implements TargetPast {
   private revise(table: LiveTable, record: TableRecord | undefined): RouteRevision[] {
     const known = record?.bound !== undefined;
     if (table.routes) return table.routes.map((route) => ({ route, previous: undefined, known }));
-    const routes = (table.routes = this.compile(table, record?.rules ?? []));
-    let before = record?.bound;
-    const isAnother =
-      record?.pending === "found" || record?.pending === "created" || record?.pending === "replaced";
-    if (before && isAnother) before = withIdsByName(before, table.schema);
-    const isAltered = before && JSON.stringify(before) !== JSON.stringify(table.schema);
-    return routes.map((route) => {
-      const isSameRule = isAltered && record!.rules!.includes(digest(route.rule));
-      if (isSameRule) refuseRenamedExclusion(route, before!);
-      return {
-        route,
-        previous: isSameRule ? compileRoute(route.rule, route.field, before!) : undefined,
-        known,
-      };
-    });
+    table.routes = this.compile(table, record?.rules ?? []);
+    return revisionsOf(table.routes, table.schema, record);
   }
 
   /**
@@ -304,7 +292,8 @@ export class Routing implements TargetPast {
     const announcing = losing.filter(({ binding }) => binding.announcesTruncate && cause !== "rewritten");
     const affected = losing.filter((outlet) => !announcing.includes(outlet));
     const clears = (group: Group): boolean => cause !== "rewritten" && feeders(group).size === 1;
-    const stuck = affected.find(({ group }) => !isSweepable(group) || !(clears(group) || copiesTables));
+    const canRemove = cause === "rewritten" ? isRenewable : isSweepable;
+    const stuck = affected.find(({ group }) => !canRemove(group) || !(clears(group) || copiesTables));
     if (stuck) throw unfollowable(schema, stuck.binding.route, cause);
     if (cause !== "rewritten") state.copies.delete(id);
     else if (copiesTables) this.copy(id);
@@ -350,41 +339,4 @@ export class Routing implements TargetPast {
     const { outlets } = this.tables.get(id)!;
     if (outlets.some(({ binding }) => binding.holdsRows)) this.host.state.copies.set(id, { rowsCopied: 0 });
   }
-}
-
-function keepsRemovedRows({ onTruncate, events, table, index, audit }: Rule): boolean {
-  if (audit) return true;
-  const skipsDeletes = events.length > 0 && !events.includes(Event.DELETE);
-  return onTruncate === OnTruncate.IGNORE || skipsDeletes || (table ?? index)?.onDelete === OnDelete.IGNORE;
-}
-
-const CAUSES = {
-  emptied: "was truncated",
-  created: "was dropped and created again",
-  rewritten: "lost or gained rows with no row events, as when a partition is dropped",
-  "copy-start": "is being sent afresh",
-};
-
-function unfollowable(table: TableSchema, route: Route, cause: keyof typeof CAUSES): RowbridgeError {
-  return new RowbridgeError(
-    "unreadable-log",
-    `${displayName(table)} ${CAUSES[cause]}, and ${route.field} can't tell which of the target's rows to remove (\`on_truncate: ignore\` keeps them all)`,
-  );
-}
-
-/** Which other tables a rule selects makes no difference to this one. */
-function digest(rule: Rule): string {
-  return createHash("sha256")
-    .update(Rule.encode({ ...rule, from: [], state: State.UNSPECIFIED }).finish())
-    .digest("base64url");
-}
-
-/** Another table has ids of its own, so the columns of the one that it replaced are matched by name. */
-function withIdsByName(old: TableSchema, table: TableSchema): TableSchema {
-  let unused = Math.max(...table.columns.map(({ id }) => id));
-  const columns = old.columns.map((column) => ({
-    ...column,
-    id: table.columns[findColumn(table.columns, column.name)]?.id ?? ++unused,
-  }));
-  return { ...old, columns };
 }

@@ -59,6 +59,14 @@ export interface Unreadable {
   readonly bytes: Buffer;
 }
 
+export interface Unseen {
+  readonly table: TableSchema;
+  /** For the log, such as "the foreign key fk_1 may have acted while the pipeline was behind". */
+  readonly cause: string;
+  /** Only if the pipeline `keepsTrail`. */
+  readonly commit: Commit | undefined;
+}
+
 /** Holds changes or table events, never both. */
 export interface SourceBatch {
   readonly changes: readonly Change[];
@@ -67,6 +75,8 @@ export interface SourceBatch {
   readonly commit?: Commit;
   /** Only under `on_error: park`, and never beside table events. They are stored before the position is. */
   readonly unreadable?: readonly Unreadable[];
+  /** Tables in which rows may have changed or gone with no changes to show it. This may come with every batch. */
+  readonly unseen?: readonly Unseen[];
   /** Where to resume after this batch. */
   readonly position: string;
   /** The source's checkpoint parts that changed. */

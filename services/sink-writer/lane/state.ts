@@ -78,6 +78,8 @@ export class LaneState {
   readonly tables: Records<TableRecord>;
   /** By table id. */
   readonly copies: Records<CopyJob>;
+  /** By table id: why it needs a fresh copy that has yet to start. */
+  readonly owed: Records<string>;
   readonly destinations: Records<DestinationRecord>;
   /** The id of the snapshot request that was last served, by the table that it named. */
   readonly served: Records<string>;
@@ -94,6 +96,7 @@ export class LaneState {
   ) {
     this.tables = new Records("table/", parts, stage);
     this.copies = new Records("copy/", parts, stage);
+    this.owed = new Records("owed/", parts, stage);
     this.destinations = new Records(DESTINATION_PREFIX, parts, stage);
     this.clocks = new Records("clock/", parts, stage);
     this.stale = new Records("stale/", parts, stage);

@@ -4,6 +4,8 @@ import type { Change, Commit } from "../rows/row.js";
 import type { Outlet, RoutingHost } from "./routing.js";
 import type { TableEvent } from "./source.js";
 
+export type TrailHost = Pick<RoutingHost, "trail" | "outbox">;
+
 /** What a record costs beside its values. */
 const RECORD_BYTES = 400;
 /** A record of a whole table follows any rows of its own transaction. */
@@ -19,7 +21,7 @@ const OPERATIONS: Partial<Record<TableEvent["kind"], string>> = {
 };
 
 /** Adds the change's audit record to the open batch, if it has one. */
-export function addRecord(change: Change, outlet: Outlet, host: RoutingHost): void {
+export function addRecord(change: Change, outlet: Outlet, host: TrailHost): void {
   if (change.kind === "copy") return;
   const after = outlet.binding.route.recorder!.ofChange(change, host.trail);
   if (after) append({ change, after }, outlet, host);
@@ -28,15 +30,20 @@ export function addRecord(change: Change, outlet: Outlet, host: RoutingHost): vo
 export function addRemoval(
   { event, commit }: { event: TableEvent; commit: Commit },
   outlet: Outlet,
-  host: RoutingHost,
+  host: TrailHost,
 ): void {
   const operation = OPERATIONS[event.kind];
   if (operation && recordsRemovals(outlet.binding.route.rule))
     addOfTable({ operation, commit }, outlet, host);
 }
 
+/** Says that the commit may have changed or removed rows, and that no record shows which. */
+export function addUnseen(commit: Commit, outlet: Outlet, host: TrailHost): void {
+  addOfTable({ operation: "rewrite", commit }, outlet, host);
+}
+
 /** Says that the table's changes up to now were passed over. Nothing in the log stands for that, so the clock names it. */
-export function addGap(outlet: Outlet, host: RoutingHost): void {
+export function addGap(outlet: Outlet, host: TrailHost): void {
   const micros = Date.now() * 1000;
   const commit = { identity: `${micros}`, order: 0n, transaction: undefined, micros };
   addOfTable({ operation: "gap", commit }, outlet, host);
@@ -45,7 +52,7 @@ export function addGap(outlet: Outlet, host: RoutingHost): void {
 function addOfTable(
   { operation, commit }: { operation: string; commit: Commit },
   outlet: Outlet,
-  host: RoutingHost,
+  host: TrailHost,
 ): void {
   const { recorder, scope, source } = outlet.binding.route;
   if (!recorder) return;
@@ -57,7 +64,7 @@ function addOfTable(
 function append(
   { change, after }: { change: Change; after: RecordRow },
   { binding, group }: Outlet,
-  { outbox: { open } }: RoutingHost,
+  { outbox: { open } }: TrailHost,
 ): void {
   const { record } = after;
   open.writes.push({ binding, destination: group.current, change, before: undefined, after });

@@ -9,7 +9,9 @@ import { hasChecksums } from "./binlog/event.js";
 import { LogDecoder } from "./binlog/log-decoder.js";
 import { describePosition, isAtOrAfter, type LogMark } from "./binlog/position.js";
 import { Progress } from "../../lane/progress.js";
-import { cascadeWarnings } from "./server/cascades.js";
+import { CascadeFollower } from "./cascades/follower.js";
+import { readKeyGraph, type GraphScope } from "./cascades/read-graph.js";
+import { cascadeWarnings } from "./cascades/warnings.js";
 import { ChunkReader } from "./server/chunks.js";
 import { readCatalog, TableDiscovery, type Catalog } from "./server/discovery.js";
 import { DumpFeed } from "./server/dump.js";
@@ -57,15 +59,21 @@ class MysqlSource implements Source<LogMark> {
     });
   }
 
+  private get cascadeScope(): GraphScope {
+    const { settings } = this.server;
+    // From MySQL 9.6 the server runs foreign keys itself, and logs the rows that they change.
+    const areLogged = settings.innodb_native_foreign_keys === "OFF";
+    // A query follows cascades by itself.
+    const rules = areLogged ? [] : this.spec.pipeline.rules.filter(({ query }) => !query);
+    return { selection: Selection.ofRules(rules), foldsNames: settings.lower_case_table_names !== "0" };
+  }
+
   async inspect(): Promise<{ findings: Finding[]; tables: readonly TableSchema[] }> {
     const { sessions, settings } = this.server;
     const findings = await unmetRequirements(sessions, settings, this.selection);
-    // A query follows cascades by itself.
-    const copied = Selection.ofRules(this.spec.pipeline.rules.filter(({ query }) => !query));
     return sessions.briefly(async (session) => {
-      const { databases, tables } = await readCatalog(session, this.selection);
-      const names = databases.map(({ name }) => name);
-      findings.push(...(await cascadeWarnings(session, names, copied)));
+      const { tables } = await readCatalog(session, this.selection);
+      findings.push(...cascadeWarnings(await readKeyGraph(session, this.cascadeScope), this.spec));
       return { findings, tables };
     });
   }
@@ -77,6 +85,14 @@ class MysqlSource implements Source<LogMark> {
       throw new RowbridgeError("misconfigured", unmet.map((one) => one.message).join("\n"));
     const start = await planStart(sessions, settings, position);
     const clockSkewMs = await this.clockSkewMs();
+    const cascades = await CascadeFollower.open({
+      sessions,
+      scope: this.cascadeScope,
+      stored,
+      end: () => this.end(),
+      isBetweenTransactions: () => !decoder.applied,
+      awaitVisible: () => awaitVisible(sessions, settings, decoder),
+    });
     const feed = await DumpFeed.open(await sessions.another(), start.request, timeoutMs);
 
     let failure: { error: unknown } | undefined;
@@ -93,7 +109,7 @@ class MysqlSource implements Source<LogMark> {
         feed.interrupt();
       },
     });
-    const decoder = new LogDecoder({
+    const decoder: LogDecoder = new LogDecoder({
       ...start.cursor,
       selection: this.selection,
       facts: sessions.facts,
@@ -103,12 +119,13 @@ class MysqlSource implements Source<LogMark> {
       stamps: this.stamps,
       stored,
       discovery,
+      watch: cascades.watch,
     });
     this.decoder = decoder;
     discovery.start();
     for await (const batch of decoder.batches(feed)) {
       if (failure) throw failure.error;
-      yield batch;
+      yield cascades.concerns(batch) ? await cascades.follow(batch) : batch;
       this.consumed = { mark: batch.mark, hasEveryTable: !discovery.isRunning && !decoder.hasUnsentBatches };
       this.progress.step();
     }

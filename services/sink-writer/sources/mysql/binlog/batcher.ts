@@ -7,6 +7,10 @@ const BATCH_BYTES = 256 << 10;
 
 export interface MarkedBatch extends SourceBatch {
   readonly mark: LogMark;
+  /** The statement that ends it, if the decoder's `watch` heeds it. */
+  readonly statement: string | undefined;
+  /** Ids of watched tables whose changes were lost, or undone after they were handed on. */
+  readonly doubted: readonly string[];
 }
 
 /** Gathers what the decoder has finished with, and cuts it into batches at the cursor's position. */
@@ -14,6 +18,8 @@ export class Batcher {
   readonly ready: MarkedBatch[] = [];
   readonly parts = new Map<string, string | undefined>();
   changes: Change[] = [];
+  statement: string | undefined;
+  doubted: readonly string[] = [];
   bytes = 0;
   loggedAt: number | undefined;
   /** The first position is always worth saving. */
@@ -32,6 +38,8 @@ export class Batcher {
       commit,
       position: this.cursor.position(applied),
       mark: this.cursor.mark,
+      statement: this.statement,
+      doubted: this.doubted,
       parts: new Map(this.parts),
       bytes: this.changes.length > 0 ? this.bytes : 0,
       loggedAt: this.loggedAt,
@@ -39,6 +47,8 @@ export class Batcher {
     });
     this.parts.clear();
     this.changes = [];
+    this.statement = undefined;
+    this.doubted = [];
     this.bytes = 0;
     this.echo = true;
   }

@@ -10,10 +10,12 @@ import {
   type TableSchema,
 } from "../../../rows/schema.js";
 import { OWN_TABLE_PREFIX, type Selection, type TablePattern } from "../../../rules/selection.js";
+import type { Change } from "../../../rows/row.js";
 import { SchemaTracker, type Statement } from "../ddl/tracker.js";
 import { RowDecoder } from "../values/row-decoder.js";
 import { describeTable, parseTableMap } from "../values/table-map.js";
 import { lostLog } from "./position.js";
+import type { HeldRows } from "./table-maps.js";
 
 const TABLE_PART = "table/";
 const DATABASE_PART = "database/";
@@ -24,7 +26,7 @@ export interface MappedTable extends TableName {
   readonly id: string;
   readonly map: Buffer;
   /** Absent for a table whose rows are passed over. */
-  readonly decoder: RowDecoder | undefined;
+  readonly decoder: { decode(rows: HeldRows, out: Change[]): void } | undefined;
   readonly isCheckpoint: boolean;
 }
 

@@ -13,6 +13,7 @@ import { isBegin, readQuery, type Query } from "./query-event.js";
 import { Stamps } from "./stamps.js";
 import { TableMaps } from "./table-maps.js";
 import { Transaction } from "./transaction.js";
+import type { Watch } from "./watch.js";
 
 const MARIADB_STANDALONE = 0x01;
 const MARIADB_PREPARED_XA = 0x40;
@@ -25,6 +26,7 @@ export interface DecoderOptions extends CursorOptions, Omit<DefinitionsOptions, 
   readonly clockSkewMs: number | undefined;
   /** Whether each change gets a `stamp`. */
   readonly stamps?: boolean;
+  readonly watch?: Watch | undefined;
 }
 
 /** Turns binlog events into batches of committed changes. */
@@ -159,14 +161,17 @@ export class LogDecoder {
   }
 
   private onRows(event: LogEvent, layout: RowsLayout): void {
-    const origin = new LogOrigin(event, this.cursor.file, this.eventOffset, this.gtid);
-    const rows = this.maps.rows(event, layout, origin);
+    const rows = this.maps.rows(event, layout, this.origin());
     if (!rows) return;
     const transaction = this.open();
     transaction.hold(rows);
     if (!transaction.isFull) return;
     if (transaction.isXa) transaction.forget();
     else this.handOnPiece(transaction);
+  }
+
+  private origin(): LogOrigin {
+    return new LogOrigin(this.event, this.cursor.file, this.eventOffset, this.gtid);
   }
 
   private onGtid(event: LogEvent): void {
@@ -209,8 +214,14 @@ export class LogDecoder {
         return this.finish();
       case "XA COMMIT":
         this.cutChanges();
-        if (!this.prepared.restore(name, transaction, (map) => this.resolve(map))) {
+        if (
+          !this.prepared.restore(name, transaction, {
+            resolve: (map) => this.resolve(map),
+            origin: this.origin(),
+          })
+        ) {
           for (const table of this.definitions.selected()) transaction.doubt(tableId(table));
+          for (const id of this.options.watch?.ids() ?? []) transaction.doubt(id);
         }
         return this.finish();
       default:
@@ -220,13 +231,14 @@ export class LogDecoder {
 
   private onStatement(query: Query, transaction: Transaction): void {
     this.cutChanges();
-    const events = transaction.admitStatement() && query.takesEffect ? this.definitions.apply(query) : [];
-    if (!transaction.explicit) {
-      this.maps.clear();
-      return this.finish(events);
-    }
+    const isNew = transaction.admitStatement() && query.takesEffect;
+    const events = isNew ? this.definitions.apply(query) : [];
+    const isHeeded = isNew && this.options.watch?.heeds(query.sql);
+    if (isHeeded) this.out.statement = query.sql;
+    if (isHeeded || !transaction.explicit) this.maps.clear();
+    if (!transaction.explicit) return this.finish(events);
     // Only CREATE TABLE ... SELECT changes a definition inside a transaction.
-    if (events.length === 0 && this.out.parts.size === 0) return;
+    if (events.length === 0 && this.out.parts.size === 0 && !isHeeded) return;
     transaction.split();
     this.out.cut(this.applied, events, transaction.stamps?.commit);
   }
@@ -297,7 +309,8 @@ export class LogDecoder {
     this.finishedCount++;
     this.maps.trim();
     if (passesEvent) this.cursor.settle();
-    if (events.length > 0 || this.out.isFull || transaction.applied)
+    const isWatched = this.out.statement !== undefined || this.out.doubted.length > 0;
+    if (events.length > 0 || isWatched || this.out.isFull || transaction.applied)
       this.out.cut(undefined, events, transaction.stamps?.commit);
     if (this.waitingTask) this.runWaitingTask();
   }
@@ -342,13 +355,15 @@ export class LogDecoder {
   }
 
   private resolve(map: Buffer): MappedTable {
-    return this.definitions.resolve(map, this.event.facts, (events) => {
+    const table = this.definitions.resolve(map, this.event.facts, (events) => {
       this.cutChanges();
       this.out.cut(this.applied, events);
     });
+    return this.options.watch?.extend(table, this.event.facts) ?? table;
   }
 
   private rewritten(ids: ReadonlySet<string>): TableEvent[] {
+    this.out.doubted = [...ids].filter((id) => this.options.watch?.has(id));
     const tables = this.definitions.selected().filter((table) => ids.has(tableId(table)));
     return tables.map((table) => ({ kind: "rewritten", table }));
   }

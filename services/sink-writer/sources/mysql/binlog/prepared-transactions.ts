@@ -1,4 +1,5 @@
 import type { ByteReader } from "../../../mysql/byte-reader.js";
+import type { Origin } from "../../../rows/row.js";
 import type { MappedTable } from "./definitions.js";
 import type { HeldRows } from "./table-maps.js";
 import type { Transaction } from "./transaction.js";
@@ -7,7 +8,10 @@ const XA_PART = "xa/";
 
 interface StoredTransaction {
   /** Bytes are base64. */
-  readonly events: readonly (Pick<HeldRows, "kind" | "partialJson"> & { map: string; rows: string })[];
+  readonly events: readonly (Pick<HeldRows, "kind" | "partialJson" | "skipsForeignKeys"> & {
+    map: string;
+    rows: string;
+  })[];
   readonly doubtful: readonly string[];
 }
 
@@ -24,9 +28,10 @@ export class PreparedTransactions {
 
   keep(xid: string, transaction: Transaction): void {
     const record: StoredTransaction = {
-      events: transaction.held.map(({ table, kind, partialJson, bytes, start, end }) => ({
+      events: transaction.held.map(({ table, kind, partialJson, skipsForeignKeys, bytes, start, end }) => ({
         kind,
         partialJson,
+        skipsForeignKeys,
         map: table.map.toString("base64"),
         rows: bytes.toString("base64", start, end),
       })),
@@ -40,16 +45,20 @@ export class PreparedTransactions {
   }
 
   /** Moves the kept rows into the committing transaction. Gives false if the PREPARE came before our start. */
-  restore(xid: string, into: Transaction, resolve: (map: Buffer) => MappedTable): boolean {
+  restore(
+    xid: string,
+    into: Transaction,
+    { resolve, origin }: { resolve: (map: Buffer) => MappedTable; origin: Origin },
+  ): boolean {
     const text = this.stored.get(XA_PART + xid);
     if (text === undefined) return false;
     const { events, doubtful } = JSON.parse(text) as StoredTransaction;
     const tables = new Map<string, MappedTable>();
-    for (const { kind, partialJson, map, rows } of events) {
+    for (const { map, rows, ...layout } of events) {
       const table = tables.get(map) ?? resolve(Buffer.from(map, "base64"));
       tables.set(map, table);
       const bytes = Buffer.from(rows, "base64");
-      if (table.decoder) into.hold({ table, kind, partialJson, bytes, start: 0, end: bytes.length });
+      if (table.decoder) into.hold({ ...layout, table, bytes, start: 0, end: bytes.length, origin });
     }
     for (const id of doubtful) into.doubt(id);
     this.discard(xid);

@@ -8,10 +8,13 @@ import type { LogEvent } from "./event.js";
 
 /** A server numbers a table anew each time it opens it, so old numbers pile up. */
 const MAX_CACHED = 20_000;
+const NO_FOREIGN_KEY_CHECKS = 0x02;
 
 /** A row event that waits, undecoded, for its transaction's outcome. */
 export interface HeldRows extends RowsEvent {
   readonly table: MappedTable;
+  /** Its session had `foreign_key_checks = 0`, under which nothing cascades. */
+  readonly skipsForeignKeys?: boolean | undefined;
 }
 
 /** The tables that row events refer to by number. Each transaction repeats its maps, so they are cached by their bytes. */
@@ -39,6 +42,7 @@ export class TableMaps {
   ): HeldRows | undefined {
     const body = event.body();
     const table = this.byNumber.get(readTableNumber(event, body));
+    const skipsForeignKeys = (body.bytes[body.at - 2]! & NO_FOREIGN_KEY_CHECKS) !== 0;
     if (version === 2) body.skip(body.uint(2) - 2);
     const start = body.at;
     const columns = body.packed();
@@ -46,10 +50,20 @@ export class TableMaps {
     if (columns === 0) return undefined;
     if (!table) throw new Error("no table map came before its rows");
     if (!table.decoder) return undefined;
-    if (!compressed) return { table, kind, partialJson, bytes: body.bytes, start, end: body.end, origin };
+    const rows = {
+      table,
+      kind,
+      partialJson,
+      skipsForeignKeys,
+      bytes: body.bytes,
+      start,
+      end: body.end,
+      origin,
+    };
+    if (!compressed) return rows;
     body.skip(Math.ceil(columns / 8) * (kind === "update" ? 2 : 1));
     const bytes = Buffer.concat([body.bytes.subarray(start, body.at), inflateRest(body)]);
-    return { table, kind, partialJson, bytes, start: 0, end: bytes.length, origin };
+    return { ...rows, bytes, start: 0, end: bytes.length };
   }
 
   clear(): void {

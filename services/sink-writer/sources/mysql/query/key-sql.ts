@@ -60,13 +60,13 @@ function cursorLiterals(root: TableSchema, cursor: Tuple): string[] {
   );
 }
 
-function encoded(sql: string, encoding: Encoding | undefined): string {
+export function encoded(sql: string, encoding: Encoding | undefined): string {
   if (!encoding) return sql;
   const { charset, collation = charset === "binary" ? charset : undefined } = encoding;
   return `CONVERT(${sql} USING ${quoteName(charset)})${collation ? ` COLLATE ${quoteName(collation)}` : ""}`;
 }
 
-function literal(value: Value): string {
+export function literal(value: Value): string {
   if (value === null) return "NULL";
   if (typeof value === "number") return value.toExponential();
   if (typeof value === "boolean" || typeof value === "bigint" || value instanceof Decimal)

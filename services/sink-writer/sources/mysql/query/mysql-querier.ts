@@ -22,16 +22,13 @@ import { TextRowReader } from "../values/text-row.js";
 import { mysqlDialect } from "./dialect.js";
 import { readCascades } from "./foreign-keys.js";
 import { isAmong, keyNames, searchSql } from "./key-sql.js";
+import { startReading } from "./reading.js";
 import { parseColumn, resultType } from "./result-columns.js";
 
 const MOST_BYTES = 16 << 20;
 /** A server sends nothing until it has sorted or grouped, and to try again would be no faster. */
 const PATIENCE_MS = 600_000;
 const EMPTY_ARRAY = Buffer.from("[]");
-/** With no default database, so that a name which is not a built-in function finds no stored one. */
-const READING = `SET SESSION sql_mode = '', group_concat_max_len = ${1 << 30}, sql_notes = 0, max_error_count = 65535,
-    sql_select_limit = 18446744073709551615, sql_big_selects = 1 /*M!100318 , in_predicate_conversion_threshold = 0 */;
-  SET SESSION TRANSACTION READ ONLY`;
 const NO_FUNCTION = new Set([1046, 1305]);
 const ALTERED = new Set([1049, 1052, 1054, 1146]);
 /** Too many rows in a subquery, a value out of range, and broken JSON. */
@@ -132,7 +129,7 @@ class MysqlQuerier implements Querier {
   private async rehearse(sql: string): Promise<Answer> {
     try {
       return await this.sessions.briefly(async (session) => {
-        await session.run(READING);
+        await startReading(session);
         return answerOf(session, sql, Infinity);
       });
     } catch (error) {
@@ -150,7 +147,7 @@ class MysqlQuerier implements Querier {
   private async select(sql: string, mostBytes: number): Promise<Answer> {
     if (!this.reading || this.reading.packets.closed) {
       this.reading = await this.sessions.another();
-      await this.reading.run(READING);
+      await startReading(this.reading);
       this.reading.timeoutMs = PATIENCE_MS;
     }
     const answer = await answerOf(this.reading, sql, mostBytes).catch((error: unknown) => {

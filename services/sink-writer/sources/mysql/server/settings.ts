@@ -6,6 +6,7 @@ const NAMES = [
   "binlog_order_commits",
   "binlog_row_image",
   "gtid_mode",
+  "innodb_native_foreign_keys",
   "log_bin",
   "log_slave_updates",
   "log_replica_updates",

@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
+import { rowbridge as command } from "../support/rowbridge.js";
+import { forThisTest, proxyTo, Scene, useServers } from "../support/scene.js";
+import { Family } from "./family.js";
+
+const servers = useServers();
+const PAIR = `CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, up INT);
+  INSERT INTO p SELECT seq FROM seq_1_to_20; INSERT INTO t SELECT seq, 1 + seq % 20 FROM seq_1_to_60`;
+const ADD_KEY = "ALTER TABLE t ADD CONSTRAINT fk FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE";
+
+test.each(FLAVORS)(
+  "K4: on %s, an account that only reads follows every cascade row by row, with no fresh copy",
+  async (flavor) => {
+    const source = flavor === "mariadb" ? servers.source : await forThisTest(mysqlServer(flavor));
+    const family = await Family.open({ ...servers, source });
+    const { scene, outer } = family;
+    const { db } = scene;
+    await scene.source(`CREATE USER ${db}; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ${db};
+      GRANT SELECT ON ${db}.* TO ${db}; GRANT SELECT ON ${outer}.* TO ${db}`);
+    const from = `${db}.items`;
+    const rowbridge = await family.start({
+      url: Object.assign(new URL(source.url), { username: db, password: "" }).href,
+      mirror: [{ from, audit: true }],
+      cache: ["insert", "delete"].map((event) => ({
+        from,
+        events: [event],
+        redis: { type: "counter", key: `${db}:${event}` },
+      })),
+    });
+
+    await family.write(1, 250);
+    await scene.source(`XA START 'x'; DELETE FROM shops ORDER BY id LIMIT 3; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';
+      BEGIN; SAVEPOINT s; DELETE FROM shops; ROLLBACK TO s; COMMIT;
+      SET foreign_key_checks = 0; DELETE FROM orders ORDER BY id LIMIT 20; SET foreign_key_checks = 1`);
+    await family.expectEqual();
+    expect(rowbridge.output.match(/.*(afresh|missed).*/g)).toBeNull();
+
+    const count = Number((await scene.source("SELECT COUNT(*) AS n FROM items"))[0]!.n);
+    const [inserts, deletes] = (await scene.redis.mget(`${db}:insert`, `${db}:delete`)).map(Number);
+    expect(deletes).toBeGreaterThan(300);
+    expect(900 + inserts! - deletes!).toBe(count);
+    const trail = await scene.target("SELECT operation, COUNT(*) AS n FROM items_audit GROUP BY 1");
+    expect(Object.fromEntries(trail.map(({ operation, n }) => [operation, Number(n)]))).toEqual({
+      insert: inserts,
+      delete: deletes,
+      update: expect.any(Number),
+    });
+
+    // A snapshot that has just been read soon lets DDL through.
+    await scene.source("DELETE FROM shops ORDER BY id DESC LIMIT 3");
+    await family.expectEqual();
+    await scene.source(`SET lock_wait_timeout = 4; LOCK TABLES orders WRITE; UNLOCK TABLES; DROP USER ${db}`);
+  },
+);
+
+test("K4: random cascades with SIGKILLs, backlogs and copies under way leave every target equal", async () => {
+  const family = await Family.open(servers);
+  const rowbridge = await family.start({ source: { chunk_rows: 40 } });
+  for (let round = 0; round < 4; round++) {
+    await Promise.all([family.write(10 + round, 80), sleep(40 * round).then(() => rowbridge.kill())]);
+    await rowbridge.start();
+    await family.write(20 + round, 60);
+  }
+  await family.expectEqual();
+});
+
+test("K4: a steady stream of unseen cascades lets each copy end, and a kill loses none that is owed", async () => {
+  const scene = await Scene.open(servers, `${PAIR}; ${ADD_KEY}`);
+  const { db } = scene;
+  await scene.source(`CREATE USER ${db}; GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO ${db};
+    GRANT SELECT ON ${db}.t TO ${db}`);
+  const proxy = await proxyTo(servers.source.url);
+  const source = Object.assign(new URL(proxy.url), { username: db, password: "" }).href;
+  const rowbridge = await scene.start({
+    mirror: { source: { chunk_rows: 10 }, rules: [{ from: `${db}.t` }] },
+    urls: { source },
+  });
+  expect((await command(["check", rowbridge.file])).stderr).toContain(`Grant SELECT on ${db}.p`);
+
+  proxy.delay = (request) => (request.includes("ORDER BY t.") ? sleep(50) : undefined);
+  await scene.source("DELETE FROM p WHERE id = 1");
+  await scene.eventually(async () => {
+    await scene.source("REPLACE INTO p VALUES (99)");
+    expect(await scene.target("SELECT * FROM t WHERE up = 1")).toEqual([]);
+  });
+  await scene.source("DELETE FROM p WHERE id = 2");
+  await rowbridge.terminate();
+  await scene.catchUp();
+  expect(await scene.target("SELECT * FROM t ORDER BY id")).toEqual(
+    await scene.source("SELECT * FROM t ORDER BY id"),
+  );
+  await scene.source(`DROP USER ${db}`);
+});
+
+test("K4: keys that are added, renamed and dropped are followed, live and in a backlog", async () => {
+  const scene = await Scene.open(servers, PAIR);
+  const from = `${scene.db}.t`;
+  const rowbridge = await scene.start({
+    mirror: [{ from }, { from, audit: true }],
+    cache: [{ from, events: ["delete"], redis: { type: "counter", key: `${scene.db}:deletes` } }],
+  });
+  for (const [place, ddl] of [
+    ADD_KEY,
+    "RENAME TABLE p TO q; ALTER TABLE q CHANGE id code INT",
+    "ALTER TABLE t DROP FOREIGN KEY fk",
+  ].entries()) {
+    await scene.source(`${ddl}; DELETE FROM ${place === 0 ? "p" : "q"} LIMIT 1`);
+    await scene.expectMirrored();
+  }
+  await scene.source("DELETE FROM t WHERE up = 3; ALTER TABLE q CHANGE code id INT, RENAME TO p");
+  await scene.expectMirrored();
+
+  // The first key is in no checkpoint and no catalog, and the last is in the checkpoint alone.
+  const drop = "ALTER TABLE t DROP FOREIGN KEY fk";
+  await rowbridge.terminate();
+  for (const backlog of [
+    `${ADD_KEY}; DELETE FROM p LIMIT 1; ${drop}`,
+    ADD_KEY,
+    `DELETE FROM p LIMIT 1; ${drop}`,
+  ]) {
+    const rewrites = () => scene.target("SELECT id FROM t_audit WHERE operation = 'rewrite'");
+    const earlier = await rewrites();
+    await scene.source(backlog);
+    const { code, stderr } = await rowbridge.runUntilCaughtUp();
+    expect(code, stderr).toBe(0);
+    expect(await scene.target("SELECT * FROM t ORDER BY id")).toEqual(
+      await scene.source("SELECT * FROM t ORDER BY id"),
+    );
+    const isUnseen = backlog !== ADD_KEY;
+    expect((await rewrites()).length > earlier.length).toBe(isUnseen);
+    expect(stderr.includes(`rules[0] may have missed changes to ${from}`)).toBe(isUnseen);
+    if (!isUnseen)
+      expect((await command(["check", rowbridge.file])).stderr).toContain("the rule has `events`");
+  }
+});
+
+test("K4: a child with no key, and one with a generated column, are copied afresh", async () => {
+  const scene = await Scene.open(
+    servers,
+    `${PAIR}; CREATE TABLE bag (up INT, FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE);
+     ALTER TABLE t ADD twice INT AS (up * 2) VIRTUAL, ADD FOREIGN KEY (up) REFERENCES p (id) ON DELETE SET NULL;
+     INSERT INTO bag SELECT up FROM t`,
+  );
+  await scene.start({ mirror: [{ from: `${scene.db}.*` }] });
+  await scene.source("DELETE FROM p WHERE id < 5");
+  for (const table of ["p", "t", "bag"]) await scene.expectMirrored(table);
+});
