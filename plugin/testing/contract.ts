@@ -11,6 +11,8 @@ export type ContractRow = [id: number, v: number | null, note: string | null];
 
 /** What the suite needs to know of one kind of target. Tables and lanes have new names in each test. */
 export interface TargetAdapter {
+  /** Set where text can't hold a NUL character, so that the suite writes none. */
+  readonly refusesNul?: boolean;
   open(lane: string): Promise<Target>;
   /** The write part of a rule that mirrors the table. `sharer` names the lane if others write there too. */
   rule(table: string, sharer?: string): DeepPartial<Rule>;
@@ -216,7 +218,8 @@ export function describeTargetContract(name: string, adapter: TargetAdapter): vo
     test("random changes in random batches give what a model holds", async () => {
       const id = fc.integer({ min: 0, max: 7 });
       const v = fc.option(fc.integer({ min: -2, max: 9 }));
-      const note = fc.option(fc.string({ unit: fc.constantFrom(..."a:'\"\\\n\0é😀{}%") }));
+      const characters = `a:'"\\\n${adapter.refusesNul ? "" : "\0"}é😀{}%`;
+      const note = fc.option(fc.string({ unit: fc.constantFrom(...characters) }));
       const step = fc.record({ id, to: fc.option(id, { freq: 2 }), v, note, deletes: fc.boolean() });
       const batches = fc.array(fc.array(step, { maxLength: 25, size: "max" }), {
         minLength: 1,

@@ -27,6 +27,7 @@ const PUBLISHERS: Loaders<OpenPublisher> = {
 
 const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql/mysql-dialect.js")).openMysqlTarget,
+  postgres: async () => (await import("./targets/sql/postgres/postgres-dialect.js")).openPostgresTarget,
   elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
 };

@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
 import { expect } from "vitest";
 import { startMysql } from "../../tools/servers/mysql.js";
+import { startPostgres } from "../../tools/servers/postgres.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
 import { startRedisCluster } from "../../tools/servers/redis-topologies.js";
 import { startRedis } from "../../tools/servers/redis.js";
@@ -38,6 +39,23 @@ export const TARGETS: readonly (() => Promise<FaultTarget>)[] = [
       // By then it holds the checkpoint's lock.
       claimText: "SET epoch =",
       rows: () => query("SELECT * FROM copy.t ORDER BY id"),
+      close: () => proxy.close().then(() => server.close()),
+    };
+  },
+
+  async () => {
+    const server = await startPostgres();
+    const [proxy, client] = [await FaultProxy.start(server.url()), await server.connect()];
+    return {
+      id: "postgres",
+      url: proxy.url,
+      proxies: [proxy],
+      rules: [{ from: `${DATABASE}.t` }],
+      claimText: "SET epoch =",
+      rows: async () =>
+        (await client.query("SELECT to_json(t) AS row FROM t ORDER BY id")).map(({ row }) =>
+          JSON.parse(row!),
+        ),
       close: () => proxy.close().then(() => server.close()),
     };
   },

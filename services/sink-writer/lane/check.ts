@@ -19,6 +19,7 @@ const MAX_TIMEOUT_SECONDS = 3600n;
 /** The parts of a rule that say how each kind of target is written. */
 const WRITE_PARTS: Record<BuiltInKind, readonly string[]> = {
   mysql: ["table"],
+  postgres: ["table"],
   redis: ["redis", "topic"],
   "redis+sentinel": ["redis", "topic"],
   "redis+cluster": ["redis", "topic"],

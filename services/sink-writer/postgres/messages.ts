@@ -101,6 +101,14 @@ export class MessageStream {
     this.socket.uncork();
   }
 
+  /** Sends messages that are framed already, in one write. */
+  sendFramed(parts: readonly Buffer[]): void {
+    if (this.failure) return;
+    this.socket.cork();
+    for (const part of parts) this.socket.write(part);
+    this.socket.uncork();
+  }
+
   close(): void {
     // Without a goodbye, the server logs an error.
     if (this.socket.writableLength === 0) this.send("X", []);

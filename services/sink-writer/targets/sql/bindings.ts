@@ -70,7 +70,7 @@ export function bindingsOf(
       statements,
       ledger,
       watch,
-      keyOf: (row) => statements.keyOf(row),
+      keyOf: statements.keyOf,
     };
   });
 }

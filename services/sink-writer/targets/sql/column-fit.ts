@@ -59,18 +59,24 @@ export function holds(to: ColumnType, from: ColumnType): boolean {
   }
 }
 
+export function ignoresCase(type: ColumnType): boolean {
+  return type.kind === "text" && (type.collation ?? "_ci").endsWith("_ci");
+}
+
 /** Whether two values that differ in a `from` column may be equal in a `to` column. */
 export function mergesValues(to: ColumnType, from: ColumnType): boolean {
-  const ignoresCase = (type: ColumnType): boolean =>
-    type.kind === "text" && (type.collation ?? "_ci").endsWith("_ci");
   return ignoresCase(to) && (from.kind === "bytes" || (from.kind === "text" && !ignoresCase(from)));
 }
 
 /** Whether a `to` column finds "a" and "a " equal, where a `from` column does not. */
-export function mergesTrailingSpaces(to: ColumnType, from: ColumnType): boolean {
-  const counts = (type: ColumnType): boolean =>
-    type.kind === "text" && /_nopad_|_0900_/.test(type.collation ?? "");
-  return to.kind === "text" && counts(from) && !counts(to);
+export function mergesTrailingSpaces(to: ColumnType, from: Column): boolean {
+  return to.kind === "text" && countsTrailingSpaces(from) && !countsTrailingSpaces({ type: to });
+}
+
+/** PostgreSQL does, in all text but `character(n)`. */
+export function countsTrailingSpaces({ type, native }: Pick<Column, "type" | "native">): boolean {
+  if (type.kind !== "text") return false;
+  return native ? !native.builtIn.startsWith("character(") : /_nopad_|_0900_/.test(type.collation ?? "");
 }
 
 /** A value in the terms of another type, and what storing it there would lose, if anything. */
@@ -111,14 +117,17 @@ export function fit(value: NonNullable<Value>, to: ColumnType): Fit {
   }
 }
 
+/** No row of the table can hold such a value. */
+export class UnfitValue extends RowbridgeError {}
+
 export function lossError(loss: NonNullable<Fit["loss"]>, table: string, column: Column): RowbridgeError {
   const message = `column "${column.name}" is ${loss.has}, and ${table}.${column.name} holds ${loss.holds}`;
-  return new RowbridgeError("bad-row", message, { remedy: "Widen the column." });
+  return new UnfitValue("bad-row", message, { remedy: "Widen the column." });
 }
 
 export function nullError(table: string, { name }: Column): RowbridgeError {
   const message = `column "${name}" is NULL, and ${table}.${name} is NOT NULL`;
-  return new RowbridgeError("bad-row", message, { remedy: "Let the column hold NULL." });
+  return new UnfitValue("bad-row", message, { remedy: "Let the column hold NULL." });
 }
 
 function judged(value: Value, fits: boolean, has: string, capacity: string): Fit {

@@ -12,6 +12,8 @@ import type { TargetTable, WritePlan } from "./write-plan.js";
 
 /** How long the locks of a frozen lane last, unless its context says otherwise. */
 export const LOCK_SECONDS = 10;
+/** The longest that a timer can wait. Keep-alive probes still notice a dead peer. */
+export const PATIENT_MS = 2 ** 31 - 1;
 
 /** Binary values are read as UTF-8. */
 export type TextRecord = Record<string, string | null>;
@@ -83,7 +85,7 @@ export interface RouteStatements<S extends Script = Script> {
   readonly marked: string;
   /** The ID that each row gets if it is inserted, where the rule has a sequence. */
   readonly numbers: WeakMap<Row, bigint>;
-  keyOf(row: Row): number | string;
+  readonly keyOf: PlannedBinding["keyOf"];
   write(script: S, step: Omit<Step<PlannedBinding>, "binding">): void;
   /** The statements of a sweep, with what must stand around them so that no foreign key acts. */
   unchecked?(statements: readonly string[]): string[];

@@ -5,7 +5,7 @@ import type { Route } from "../../rules/route.js";
 import { holds, mergesValues } from "./column-fit.js";
 import { dueRenames, follows, has, named, newName, renameShape, standingRenames } from "./renames.js";
 import { underTargetNames, type Rename } from "./renames.js";
-import { changesOldRows, initialValue } from "./staleness.js";
+import { changesOldRows, differsNatively, initialValue } from "./staleness.js";
 import { mergeColumns, sameIndex, shapeFor, type TableShape } from "./table-shape.js";
 import { isPatch, needsValue, numberedName, type TargetTable } from "./write-plan.js";
 
@@ -190,7 +190,7 @@ function suffices(present: Column, wanted: Column): boolean {
 function sameDefinition(one: Column, other: Column): boolean {
   const definition = ({ type, nullable, default: initial }: Column): unknown =>
     JSON.parse(JSON.stringify([type, nullable, initial]));
-  return isDeepStrictEqual(definition(one), definition(other));
+  return isDeepStrictEqual(definition(one), definition(other)) && !differsNatively(one, other);
 }
 
 /** Touches only the indexes that differ between the shapes, and drops only one that is as `before` had it. */

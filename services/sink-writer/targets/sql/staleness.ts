@@ -31,7 +31,9 @@ export function changesOldRows(
     return true;
 
   const converted = (column: Column, old: Column): boolean =>
-    !holds(column.type, old.type) || (!!column.generated && !old.generated);
+    !holds(column.type, old.type) ||
+    (differsNatively(column, old) && holds(old.type, column.type)) ||
+    (!!column.generated && !old.generated);
   const columnChanged = route.columns.some((column) => {
     const old = named(previous.columns, column.name);
     if (!old) {
@@ -55,6 +57,11 @@ export function changesOldRows(
     );
   });
   return columnChanged || (computes && inputChanged);
+}
+
+/** Types of PostgreSQL may differ though they are of one kind, as two arrays do. */
+export function differsNatively(one: Column, other: Column): boolean {
+  return !!one.native && !!other.native && one.native.builtIn !== other.native.builtIn;
 }
 
 function fractionDigits({ type }: Column): number {

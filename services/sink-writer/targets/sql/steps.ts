@@ -7,7 +7,7 @@ import type { WritePlan } from "./write-plan.js";
 export interface PlannedBinding extends Binding {
   readonly plan: WritePlan;
   /** Equal for two rows only if their keys are the same bytes. */
-  keyOf(row: Row): number | string;
+  readonly keyOf: (row: Row) => number | string;
 }
 
 export type Action =
@@ -28,6 +28,8 @@ export interface Step<B extends PlannedBinding> {
   readonly destination: Destination;
   readonly action: Action;
   readonly rows: Row[];
+  /** No two of the rows have the same key. */
+  readonly distinct?: true;
 }
 
 /** Turns changes into few steps that leave the tables as the changes would, one by one. */
@@ -58,7 +60,7 @@ function compacted<B extends PlannedBinding>(writes: readonly Write<B>[]): Step<
     seenByDestination.set(binding.destination, seen);
     const steps = survivors.get(binding) ?? {
       removed: { binding, destination, action: "remove", rows: [] },
-      put: { binding, destination, action: "put", rows: [] },
+      put: { binding, destination, action: "put", rows: [], distinct: true },
     };
     survivors.set(binding, steps);
     if (!marksAlike(steps.put.destination, destination)) return undefined;
@@ -120,6 +122,10 @@ export function removalHead(syntax: Syntax, { table, onDelete, clearable }: Writ
   if (clearable.length === 0) return undefined;
   const cleared = clearable.map(({ to }) => `${syntax.name(to.name)}=NULL`);
   return `UPDATE ${syntax.table(table.name)} SET ${cleared.join(",")} WHERE `;
+}
+
+export function lastOfEachKey(rows: readonly Row[], keyOf: PlannedBinding["keyOf"]): Row[] {
+  return [...new Map(rows.map((row) => [keyOf(row), row])).values()];
 }
 
 function marksAlike(one: Destination, other: Destination): boolean {

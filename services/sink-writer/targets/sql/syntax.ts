@@ -65,3 +65,8 @@ export interface Syntax {
   /** A date and time as text, with six digits of the fraction. */
   timeText(reference: string): string;
 }
+
+/** `first`, for the servers that have LIMIT. */
+export function limitedSelect(count: number, { list, from, order, skip }: Query): string {
+  return `SELECT ${list} FROM ${from}${order ? ` ORDER BY ${order}` : ""} LIMIT ${count}${skip ? ` OFFSET ${skip}` : ""}`;
+}

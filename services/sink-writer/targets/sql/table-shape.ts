@@ -89,7 +89,15 @@ export function mergeColumns(variants: readonly Column[]): Column {
   const agreed = variants.find((column) => column.type === type) ?? first;
   const initial = agreed.default?.kind === "computed" || agreed.type !== type ? undefined : agreed.default;
   const nullable = variants.some((column) => column.nullable);
-  return { id: first.id, name: first.name, type, nullable, ...(initial && { default: initial }) };
+  const native = variants.every((column) => column.native?.builtIn === first.native?.builtIn) && first.native;
+  return {
+    id: first.id,
+    name: first.name,
+    type,
+    nullable,
+    ...(initial && { default: initial }),
+    ...(native && { native }),
+  };
 }
 
 export function sameIndex(one: Index, other: Index): boolean {

@@ -11,6 +11,8 @@ export interface TargetTable extends TableSchema {
   readonly hasForeignKeys: boolean;
   /** A foreign key that cascades, or sets NULL, refers to it. */
   readonly cascades: boolean;
+  /** The names of identity columns that no UPDATE may assign. */
+  readonly immutable?: readonly string[];
 }
 
 export interface MappedColumn {

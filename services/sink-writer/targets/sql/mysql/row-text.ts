@@ -1,31 +1,15 @@
 import { LiteralWriter, quoteName } from "../../../mysql/quoting.js";
 import type { ServerFacts } from "../../../mysql/session.js";
 import { ByteWriter } from "../../../rows/byte-writer.js";
-import type { Row, ValueSink } from "../../../rows/row.js";
+import type { Row } from "../../../rows/row.js";
 import { displayName } from "../../../rows/schema.js";
-import { readValue, writeValue, type Value } from "../../../rows/value.js";
-import type { OutputColumn } from "../../../rules/route.js";
-import { fit, holds, lossError, mergesTrailingSpaces, nullError } from "../column-fit.js";
+import { mergesTrailingSpaces } from "../column-fit.js";
+import { encoder, NO_ROW, refusingTrailingSpaces, type Encode } from "../encoding.js";
 import type { Script } from "./script.js";
 import { implicitDefault } from "./types.js";
 import { isPatch, type MappedColumn, type WritePlan } from "../write-plan.js";
 
-type Encode = (row: Row, sink: ValueSink) => void;
-
-/** A constant needs no row. */
-const NO_ROW: Row = { write: () => {} };
-
-/** Notes an integer in place of writing it, since a number is the cheapest key for a map. */
-class KeyWriter extends LiteralWriter {
-  number: number | undefined;
-
-  override integer(value: number): void {
-    this.number = value;
-  }
-}
-
 const scratch = new LiteralWriter(new ByteWriter());
-const singleKey = new KeyWriter(scratch.out);
 
 /** From 1,000 values, MariaDB turns a list into a subquery and may then scan the table. */
 const KEYS_PER_LIST = 900;
@@ -43,7 +27,6 @@ export class RowText {
   private readonly stored: Map<MappedColumn, Encode>;
   private readonly sought = new Map<MappedColumn, Encode>();
   private readonly encoders: Encode[];
-  private readonly keyEncoders: Encode[];
   private readonly filling: string;
 
   constructor(
@@ -54,11 +37,10 @@ export class RowText {
     this.keyOperator = isPatch(plan.route) ? "=" : "<=>";
     this.encoders = columns.map((column) => {
       const encode = encoder(column, displayName(table));
-      const merges = key.includes(column) && mergesTrailingSpaces(column.to.type, column.from.type);
+      const merges = key.includes(column) && mergesTrailingSpaces(column.to.type, column.from);
       return merges ? refusingTrailingSpaces(column, displayName(table), encode) : encode;
     });
     this.stored = new Map(columns.map((column, place) => [column, this.encoders[place]!]));
-    this.keyEncoders = key.map((column) => encoder(column));
     this.columnList = [...columns.map(({ to }) => to), ...fillers, ...(plan.numbered ? [plan.numbered] : [])]
       .map(({ name }) => quoteName(name))
       .join(",");
@@ -70,22 +52,6 @@ export class RowText {
         return ` AND ${this.name(marker)}=${scratch.out.view().toString()}`;
       })
       .join("");
-  }
-
-  keyOf(row: Row): number | string {
-    const { keyEncoders } = this;
-    const { out } = scratch;
-    out.length = 0;
-    if (keyEncoders.length === 1) {
-      singleKey.number = undefined;
-      keyEncoders[0]!(row, singleKey);
-      return singleKey.number ?? out.bytes.toString("latin1", 0, out.length);
-    }
-    for (const encode of keyEncoders) {
-      encode(row, scratch);
-      out.byte(0x2c);
-    }
-    return out.bytes.toString("latin1", 0, out.length);
   }
 
   /** With its table's name, as a statement that joins the ledger needs it. */
@@ -173,37 +139,6 @@ export class RowText {
     this.sought.set(column, encode);
     return encode;
   }
-}
-
-/**
- * Passes bytes straight on where the target's type holds the rule's, and otherwise converts each value.
- * With `table`, the value is to be stored there, and any loss is an error.
- */
-function encoder({ from, to }: MappedColumn, table?: string): Encode {
-  // The server would put a value of its own in the place of a NULL.
-  const replacesNull = from.nullable && !to.nullable && (to.autoIncrement || to.type.kind === "timestamp");
-  if (holds(to.type, from.type) && !replacesNull) return from.write.bind(from);
-  return (row, sink) => {
-    const source = valueOf(from, row);
-    if (source === null && replacesNull && table) throw nullError(table, to);
-    if (source === null) return sink.null();
-    const { value, loss } = fit(source, to.type);
-    if (loss && table) throw lossError(loss, table, to);
-    writeValue(value, to.type, sink);
-  };
-}
-
-/** Such a key would overwrite the row of the key without its spaces. */
-function refusingTrailingSpaces({ from, to }: MappedColumn, table: string, encode: Encode): Encode {
-  return (row, sink) => {
-    const value = valueOf(from, row);
-    if (typeof value !== "string" || !value.endsWith(" ")) return encode(row, sink);
-    throw lossError({ has: "a key that ends in a space", holds: "keys without regard to those" }, table, to);
-  };
-}
-
-function valueOf(column: OutputColumn, row: Row): Value {
-  return readValue({ write: (_, reader) => column.write(row, reader) }, 0);
 }
 
 /** Whether rows can be sought with IN, and not with a chain of ORs. */

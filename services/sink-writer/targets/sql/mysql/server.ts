@@ -4,7 +4,7 @@ import type { TargetContext } from "../../../lane/connector.js";
 import { readTables } from "../../../mysql/catalog.js";
 import { quoteText } from "../../../mysql/quoting.js";
 import { Session, type Result, type ServerFacts, type TextRecord } from "../../../mysql/session.js";
-import { LOCK_SECONDS } from "../dialect.js";
+import { LOCK_SECONDS, PATIENT_MS } from "../dialect.js";
 import type { TargetTable } from "../write-plan.js";
 
 /** Stores zero dates, impossible dates and an id of 0 as they are. */
@@ -13,8 +13,6 @@ export const LENIENT =
 export const STRICT = LENIENT.replace("'", "'STRICT_ALL_TABLES,");
 
 const RESTING = "wait_timeout=2147483";
-/** The longest that a timer can wait. Keep-alive probes still notice a dead peer. */
-const PATIENT_MS = 2 ** 31 - 1;
 
 /** What decides how a table is defined on this server. */
 export interface Abilities extends ServerFacts {

@@ -5,11 +5,12 @@ import type { ServerFacts } from "../../../mysql/session.js";
 import type { Row } from "../../../rows/row.js";
 import { OWN_TABLE_PREFIX } from "../../../rules/selection.js";
 import type { RouteStatements } from "../dialect.js";
+import { keyReader } from "../encoding.js";
 import { isMark, keyHash, type Ledger } from "../ledger.js";
 import { LEDGER } from "../own-tables.js";
 import { rowsPerCondition, RowText } from "./row-text.js";
 import type { Script } from "./script.js";
-import { removalHead, type Action } from "../steps.js";
+import { lastOfEachKey, removalHead, type Action } from "../steps.js";
 import type { Syntax } from "../syntax.js";
 import { changingColumns, resetColumns, type MappedColumn, type WritePlan } from "../write-plan.js";
 
@@ -23,6 +24,7 @@ const NEW_ROW = `${OWN_TABLE_PREFIX}new`;
 export class Statements implements RouteStatements<Script> {
   readonly marked: string;
   readonly numbers: WeakMap<Row, bigint>;
+  readonly keyOf: (row: Row) => number | string;
   private readonly row: RowText;
   private readonly removalHead: string | undefined;
   /** Deletes the marks of the rows that a condition after it finds. */
@@ -42,6 +44,7 @@ export class Statements implements RouteStatements<Script> {
   ) {
     this.row = new RowText(plan, facts);
     this.table = quoteName(plan.table.name);
+    this.keyOf = keyReader(plan.key);
     this.marked = this.row.marked;
     this.numbers = this.row.numbers;
     this.removalHead = removalHead(syntax, plan);
@@ -60,10 +63,6 @@ export class Statements implements RouteStatements<Script> {
       .map(({ to }) => quoteName(to.name))
       .map((name) => `${name}=${aliased ? `${NEW_ROW}.${name}` : `VALUES(${name})`}`);
     this.upsertTail = `${aliased ? ` AS ${NEW_ROW}` : ""} ON DUPLICATE KEY UPDATE ${updates.join(",")}${this.resets}`;
-  }
-
-  keyOf(row: Row): number | string {
-    return this.row.keyOf(row);
   }
 
   write(script: Script, step: { action: Action; rows: readonly Row[]; destination: Destination }): void {
@@ -116,7 +115,7 @@ export class Statements implements RouteStatements<Script> {
     const { upserts, reinserts, mode, table } = this.plan;
     if (reinserts && (!upserts || (mode === TableMode.REPLACE && this.plan.others.length > 0))) {
       this.keyed(script, `DELETE FROM ${this.table} WHERE `, rows);
-      this.insert(script, this.lastOfEachKey(rows));
+      this.insert(script, lastOfEachKey(rows, this.keyOf));
     } else if (upserts && !table.hasTriggers) {
       this.insertValues(script, rows, this.upsertTail);
     } else {
@@ -269,9 +268,5 @@ export class Statements implements RouteStatements<Script> {
     script.statement(() => script.text("SET foreign_key_checks=1"));
     write();
     script.statement(() => script.text("SET foreign_key_checks=0"));
-  }
-
-  private lastOfEachKey(rows: readonly Row[]): Row[] {
-    return [...new Map(rows.map((row) => [this.row.keyOf(row), row])).values()];
   }
 }

@@ -1,6 +1,6 @@
 import { quoteName, quoteTable, quoteText } from "../../../mysql/quoting.js";
 import type { Column } from "../../../rows/schema.js";
-import type { Syntax } from "../syntax.js";
+import { limitedSelect, type Syntax } from "../syntax.js";
 import { STRICT, type TargetServer } from "./server.js";
 
 export function mysqlSyntax(server: TargetServer): Syntax {
@@ -11,8 +11,7 @@ export function mysqlSyntax(server: TargetServer): Syntax {
     text: quoteText,
     blob: quoteText,
     bytes: (hex) => `X'${hex}'`,
-    first: (count, { list, from, order, skip }) =>
-      `SELECT ${list} FROM ${from}${order ? ` ORDER BY ${order}` : ""} LIMIT ${count}${skip ? ` OFFSET ${skip}` : ""}`,
+    first: limitedSelect,
     deleteSome: (count, name, condition) => `DELETE FROM ${table(name)} WHERE ${condition} LIMIT ${count}`,
 
     begin: `SET ${server.watched};BEGIN`,

@@ -1,6 +1,6 @@
 import { quoteText } from "../../../mysql/quoting.js";
 import type { Column, ColumnType, Encoding, Index } from "../../../rows/schema.js";
-import { characterBytes } from "../column-fit.js";
+import { characterBytes, countsTrailingSpaces } from "../column-fit.js";
 import type { Abilities } from "./server.js";
 import { has, named } from "../renames.js";
 import type { TableShape } from "../table-shape.js";
@@ -100,7 +100,9 @@ export function localEncoding(encoding: Encoding, abilities: Abilities, padded =
   return { charset, collation: binary.find((name) => collations.has(name)) };
 }
 
-function localColumn(column: Column, inUniqueKey: boolean, abilities: Abilities): Column {
+function localColumn({ native, ...given }: Column, inUniqueKey: boolean, abilities: Abilities): Column {
+  const isExact = native && given.type.kind === "text" && countsTrailingSpaces({ ...given, native });
+  const column = isExact ? { ...given, type: { ...given.type, collation: "utf8mb4_nopad_bin" } } : given;
   const { default: initial, ...plain } = { ...column, type: localType(column.type, inUniqueKey, abilities) };
   const { type } = plain;
   const isLarge = /json|geometry|vector/.test(type.kind) || ("storage" in type && type.storage === "large");
