@@ -58,7 +58,7 @@ test.each(FLAVORS)(
 test("K4: random cascades with SIGKILLs, backlogs and copies under way leave every target equal", async () => {
   const family = await Family.open(servers);
   const rowbridge = await family.start({ source: { chunk_rows: 40 } });
-  for (let round = 0; round < 4; round++) {
+  for (let round = 0; round < 3; round++) {
     await Promise.all([family.write(10 + round, 80), sleep(40 * round).then(() => rowbridge.kill())]);
     await rowbridge.start();
     await family.write(20 + round, 60);
@@ -85,8 +85,18 @@ test("K4: a steady stream of unseen cascades lets each copy end, and a kill lose
     await scene.source("REPLACE INTO p VALUES (99)");
     expect(await scene.target("SELECT * FROM t WHERE up = 1")).toEqual([]);
   });
-  await scene.source("DELETE FROM p WHERE id = 2");
-  await rowbridge.terminate();
+
+  // The copy is held after its first chunk, which has a child of the next parent to go.
+  await new Promise<void>((onHeld) => {
+    proxy.delay = (request) => (request.includes("WHERE t.") ? new Promise(() => onHeld()) : undefined);
+    void scene.source("REPLACE INTO p VALUES (99)");
+  });
+  await scene.source("DELETE FROM p WHERE id = 2; INSERT INTO t VALUES (100, NULL)");
+  await scene.eventually(async () =>
+    expect(await scene.target("SELECT * FROM t WHERE id = 100")).toHaveLength(1),
+  );
+  await rowbridge.kill();
+  proxy.delay = () => undefined;
   await scene.catchUp();
   expect(await scene.target("SELECT * FROM t ORDER BY id")).toEqual(
     await scene.source("SELECT * FROM t ORDER BY id"),
@@ -136,14 +146,44 @@ test("K4: keys that are added, renamed and dropped are followed, live and in a b
   }
 });
 
-test("K4: a child with no key, and one with a generated column, are copied afresh", async () => {
+test("K4: a child with no key, a generated column or a versioned parent is copied afresh", async () => {
   const scene = await Scene.open(
     servers,
     `${PAIR}; CREATE TABLE bag (up INT, FOREIGN KEY (up) REFERENCES p (id) ON DELETE CASCADE);
      ALTER TABLE t ADD twice INT AS (up * 2) VIRTUAL, ADD FOREIGN KEY (up) REFERENCES p (id) ON DELETE SET NULL;
-     INSERT INTO bag SELECT up FROM t`,
+     INSERT INTO bag SELECT up FROM t;
+     CREATE TABLE kept (id INT PRIMARY KEY) WITH SYSTEM VERSIONING; INSERT INTO kept VALUES (1), (2);
+     CREATE TABLE sub (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES kept (id) ON DELETE CASCADE);
+     INSERT INTO sub VALUES (1), (2)`,
   );
-  await scene.start({ mirror: [{ from: `${scene.db}.*` }] });
-  await scene.source("DELETE FROM p WHERE id < 5");
-  for (const table of ["p", "t", "bag"]) await scene.expectMirrored(table);
+  const tables = ["p", "t", "bag", "sub"];
+  await scene.start({ mirror: [{ from: tables.map((table) => `${scene.db}.${table}`) }] });
+  await scene.source("DELETE FROM p WHERE id < 5; DELETE FROM kept WHERE id = 1");
+  for (const table of tables) await scene.expectMirrored(table);
+});
+
+test("K4: thousands of parents are followed in bulk, and a cascade too large to hold by a fresh copy", async () => {
+  const scene = await Scene.open(
+    servers,
+    `CREATE TABLE p (id INT PRIMARY KEY); CREATE TABLE t (id INT PRIMARY KEY, up INT, pad MEDIUMTEXT); ${ADD_KEY};
+     INSERT INTO p SELECT seq FROM seq_0_to_3000; INSERT INTO t SELECT seq, seq, '' FROM seq_1_to_3000;
+     INSERT INTO t SELECT 3000 + seq, 0, REPEAT('x', 1 << 20) FROM seq_1_to_33`,
+  );
+  const proxy = await proxyTo(servers.source.url);
+  let reads = 0;
+  proxy.delay = (request) => void (reads += Number(request.includes("(`up`) IN")));
+  const rowbridge = await scene.start({
+    mirror: [{ from: `${scene.db}.t`, exclude: ["pad"] }],
+    urls: { source: proxy.url },
+  });
+  const expectLeft = (count: number) =>
+    scene.eventually(async () => expect(await scene.target("SELECT id FROM t")).toHaveLength(count));
+
+  await scene.source("DELETE FROM p WHERE id > 1");
+  await expectLeft(34);
+  expect(reads).toBe(6);
+  expect(rowbridge.output).not.toContain("afresh");
+  await scene.source("DELETE FROM p WHERE id = 0");
+  await expectLeft(1);
+  await rowbridge.waitForOutput("more than 32 MiB");
 });

@@ -90,7 +90,8 @@ export class UnseenRows {
   }
 }
 
-/** To a rule that picks among changes, a copy is only a flood of inserts. */
-function gainsByCopy({ binding: { holdsRows, route } }: Outlet): boolean {
-  return holdsRows && (route.takesAllChanges || (!route.rule.when && route.rule.events.length === 0));
+/** With no sweep, a copy still mends updated rows. But it doubles rows with no key, and to a rule that picks among changes it is a flood of inserts. */
+function gainsByCopy({ binding: { holdsRows, route }, group }: Outlet): boolean {
+  const mendsUpdates = route.key.length > 0 && !route.rule.when && route.rule.events.length === 0;
+  return holdsRows && (isRenewable(group) || mendsUpdates);
 }

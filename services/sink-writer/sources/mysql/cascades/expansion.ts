@@ -12,7 +12,7 @@ import {
   type KeyedTable,
   type Link,
 } from "./key-graph.js";
-import { markOf } from "./lagging-view.js";
+import { markOf, TOO_LARGE } from "./lagging-view.js";
 import type { PastRows } from "./past-rows.js";
 import type { Views } from "./views.js";
 
@@ -142,6 +142,7 @@ export class Expansion {
     const { views } = this.host;
     const obstacle = this.fitOf(link, change).obstacles[causeOf(change)];
     if (obstacle || !views.current) return obstacle ?? views.lack;
+    if (views.current.isFull) return TOO_LARGE;
     return views.isSpoiled(link.child) ? "others had just gone unseen" : undefined;
   }
 

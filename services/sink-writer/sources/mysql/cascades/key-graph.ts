@@ -85,6 +85,7 @@ export function obstacleOf(
   const theirs = typesOf(parent, link.parentColumns);
   const own = typesOf(child, link.columns);
   if (!theirs) return `the columns of ${displayName(link.parent)} can't be read`;
+  if (parent!.versioned) return `${displayName(link.parent)} is system-versioned`;
   if (!own) return `the columns of ${displayName(link.child.name)} can't be read`;
   if (identityColumns(child!).length === 0) return `${displayName(child!)} has no key`;
   if (link.feedsGenerated && !removesRows(link, cause)) return "a generated column depends on it";

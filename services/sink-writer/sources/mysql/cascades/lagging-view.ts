@@ -5,7 +5,8 @@ import { isAtOrAfter, type LogMark } from "../binlog/position.js";
 import type { KeyedTable } from "./key-graph.js";
 import { PastRows } from "./past-rows.js";
 
-export const MOST_MIB = 32;
+const MOST_MIB = 32;
+export const TOO_LARGE = `more than ${MOST_MIB} MiB of rows changed at once`;
 /** The application's queries would queue behind DDL that waits, so a stalled stream loses its view instead. */
 const LONGEST_LOCK_MS = 5000;
 
@@ -79,6 +80,6 @@ export class LaggingView {
 
   private charge(bytes: number): void {
     this.bytes += bytes;
-    if (this.isFull) throw new Error(`its rows take more than ${MOST_MIB} MiB`);
+    if (this.isFull) throw new Error(TOO_LARGE);
   }
 }

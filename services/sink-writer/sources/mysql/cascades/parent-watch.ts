@@ -65,13 +65,16 @@ export class ParentWatch implements Watch {
     const blank: TableSchema = { ...name, columns: [], indexes: [], encoding: { charset: "binary" } };
     for (const schema of [blank, definition]) if (schema) this.watched.set(schema, { table, isHidden: true });
     try {
-      if (definition) return new RowDecoder(parseTableMap(map, facts), definition);
+      if (definition && !definition.versioned) return new RowDecoder(parseTableMap(map, facts), definition);
     } catch {
       // A table that no rule selects must stop nothing.
     }
-    return {
-      decode: ({ kind, origin }, out) =>
-        void out.push({ table: blank, kind, before: undefined, after: undefined, origin }),
+    const decode: Decoder["decode"] = ({ kind, origin }, out) => {
+      const change: Change = { table: blank, kind, before: undefined, after: undefined, origin };
+      out.push(change);
+      // System versioning logs a delete as an update.
+      if (kind === "update" && definition?.versioned) out.push({ ...change, kind: "delete" });
     };
+    return { decode };
   }
 }

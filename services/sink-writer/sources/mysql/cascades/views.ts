@@ -6,7 +6,7 @@ import { isAtOrAfter, type LogMark } from "../binlog/position.js";
 import { startReading } from "../query/reading.js";
 import type { Sessions } from "../server/sessions.js";
 import type { KeyedTable } from "./key-graph.js";
-import { LaggingView, MOST_MIB } from "./lagging-view.js";
+import { LaggingView, TOO_LARGE } from "./lagging-view.js";
 
 const RENEWAL_MS = 400;
 /** While the present view can't serve, or holds locks. */
@@ -100,7 +100,7 @@ export class Views {
     view.endBatch(bytes);
     const isOld = Date.now() - view.openedAt > OLDEST_SECONDS * 1000;
     if (!view.isFull && !isOld && !view.session?.packets.closed) return view;
-    this.lack = view.isFull ? `more than ${MOST_MIB} MiB of rows changed at once` : BEHIND;
+    this.lack = view.isFull ? TOO_LARGE : BEHIND;
     this.release(view);
     return undefined;
   }
