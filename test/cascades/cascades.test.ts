@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
+import { startPostgres } from "../../tools/servers/postgres.js";
 import { rowbridge as command } from "../support/rowbridge.js";
 import { forThisTest, proxyTo, Scene, useServers } from "../support/scene.js";
 import { Family } from "./family.js";
@@ -56,7 +57,11 @@ test.each(FLAVORS)(
 );
 
 test("K4: random cascades with SIGKILLs, backlogs and copies under way leave every target equal", async () => {
-  const family = await Family.open(servers);
+  const postgres = await forThisTest(startPostgres());
+  const client = await postgres.connect();
+  const family = await Family.open(servers, {
+    postgres: { url: `${postgres.url()}/public`, rowsOf: (table) => client.query(`SELECT * FROM ${table}`) },
+  });
   const rowbridge = await family.start({ source: { chunk_rows: 40 } });
   for (let round = 0; round < 3; round++) {
     await Promise.all([family.write(10 + round, 80), sleep(40 * round).then(() => rowbridge.kill())]);

@@ -30,18 +30,33 @@ function schema(outer: string): string {
     INSERT INTO tree SELECT n, NULLIF(n DIV 3, 0) FROM ${numbers(300)} ORDER BY n`;
 }
 
+/** One more target, of any kind. */
+export interface Other {
+  readonly url: string;
+  rowsOf(table: string): Promise<object[]>;
+}
+
+function asText(rows: object[]): string[] {
+  return rows
+    .map((row) => JSON.stringify(Object.values(row).map((value) => (value === null ? null : `${value}`))))
+    .sort();
+}
+
 /** Those tables, on their way to MySQL, to Redis, and through a Redis stream to MySQL. */
 export class Family {
   readonly outer: string;
   private readonly relayDb: string;
 
-  private constructor(readonly scene: Scene) {
+  private constructor(
+    readonly scene: Scene,
+    private readonly others: Record<string, Other>,
+  ) {
     this.outer = `${scene.db}_outer`;
     this.relayDb = `${scene.db}_relay`;
   }
 
-  static async open(servers: Servers): Promise<Family> {
-    const family = new Family(await Scene.open(servers));
+  static async open(servers: Servers, others: Record<string, Other> = {}): Promise<Family> {
+    const family = new Family(await Scene.open(servers), others);
     const { scene, outer, relayDb } = family;
     await scene.source(schema(outer));
     await scene.target(`CREATE DATABASE ${relayDb}`);
@@ -66,6 +81,11 @@ export class Family {
       ],
       urls: { source: more.url },
     }) as { connections: object; pipelines: object };
+    for (const [connection, { url }] of Object.entries(this.others)) {
+      const pipeline = { source: { connection: "source" }, target: { connection }, rules: [{ from }] };
+      Object.assign(file.connections, { [connection]: { url } });
+      Object.assign(file.pipelines, { [connection]: pipeline });
+    }
     const format = "canal-json";
     scene.rowbridge = new Rowbridge({
       connections: { ...file.connections, relay: { url: `${scene.servers.target.url}/${this.relayDb}` } },
@@ -98,6 +118,8 @@ export class Family {
         const rows = await contents(scene.source, scene.db, table);
         for (const copy of [scene.copyDb, this.relayDb])
           expect(await contents(scene.target, copy, table), `${copy}.${table}`).toEqual(rows);
+        for (const [name, other] of Object.entries(this.others))
+          expect(asText(await other.rowsOf(table)), `${table} in ${name}`).toEqual(asText(rows));
       }
       expect(await scene.cached("items")).toEqual(
         await keyed("SELECT * FROM items", ({ ord, n }) => `${ord}-${n}`),

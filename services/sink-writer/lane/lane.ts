@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
 import { messageOf, RowbridgeError, type ErrorCode } from "../../../lib/errors.js";
@@ -108,6 +109,8 @@ export class Lane {
     // A rule whose plugin this worker lacks must not pass for one that waits for its table's definition.
     for (const { rule, field } of publishedRules(spec.pipeline.rules)) checkRuleSyntax(rule, field);
     const halt = new AbortController();
+    // Each of the source's connections listens.
+    setMaxListeners(0, halt.signal);
     const closeTarget = new AbortController();
     let deadline: NodeJS.Timeout | undefined;
     const stop = (): void => {
