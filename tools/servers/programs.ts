@@ -27,6 +27,8 @@ const DEBIAN_PACKAGES = {
   zookeeper: ["libzookeeper-java"],
   maven: ["maven"],
   unzip: ["unzip"],
+  clickhouse: ["clickhouse-server"],
+  python: ["python3", "python3-pip"],
 };
 
 const CONDA_PACKAGES = {
