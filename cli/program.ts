@@ -225,7 +225,10 @@ export function program(perform: Perform): Command {
       about: "copy the rows afresh, and restart a stopped pipeline",
       options: [
         flag("--table <db.table>", "only this table"),
-        flag("--renew", "build each Elasticsearch index anew, and swap it in when it is whole"),
+        flag(
+          "--renew",
+          "build each Elasticsearch index or ClickHouse table anew, and swap it in when it is whole",
+        ),
       ],
     },
     async () => (await import("./commands/control.js")).snapshot,

@@ -12,6 +12,7 @@ export type BuiltInKind =
   | "kafka"
   | "rocketmq"
   | "elasticsearch"
+  | "clickhouse"
   | "file";
 
 /** A plugin's kind is its scheme. */
@@ -63,6 +64,8 @@ const SCHEMES = new Map<string, Scheme>([
   ["rocketmqs", { kind: "rocketmq", port: 9876, many: true, tls: true }],
   ["elasticsearch", { kind: "elasticsearch", port: 9200, many: true }],
   ["elasticsearchs", { kind: "elasticsearch", port: 9200, many: true, tls: true }],
+  ["clickhouse", { kind: "clickhouse", port: 8123, many: true }],
+  ["clickhouses", { kind: "clickhouse", port: 8443, many: true, tls: true }],
 ]);
 
 // The WHATWG parser takes neither a list of hosts nor a password typed with its "/", "#" or "?".

@@ -29,6 +29,7 @@ const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql/mysql-dialect.js")).openMysqlTarget,
   postgres: async () => (await import("./targets/sql/postgres/postgres-dialect.js")).openPostgresTarget,
   elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
+  clickhouse: async () => (await import("./targets/clickhouse/clickhouse-target.js")).openClickHouseTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),
 };
 

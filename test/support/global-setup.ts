@@ -1,3 +1,4 @@
+import { chdb, oldClickHouse } from "../../tools/servers/clickhouse.js";
 import { kafkaClassPath } from "../../tools/servers/kafka.js";
 import { debeziumJars } from "../../tools/servers/debezium.js";
 import { emptyDataFolder, FLAVORS } from "../../tools/servers/mysql.js";
@@ -19,6 +20,8 @@ export default function setup(): void {
   kafkaClassPath();
   rocketmqJars();
   debeziumJars();
+  oldClickHouse();
+  chdb();
   for (const product of SEARCH_PRODUCTS) searchHome(product);
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");

@@ -52,7 +52,8 @@ export async function startClickHouseCluster(zooKeeperPort: number): Promise<Cli
   const ports = [await freePort(), await freePort()];
   const address = (port: number): string => `<host>127.0.0.1</host><port>${port}</port>`;
   const shards = ports.map(
-    (port) => `<shard><internal_replication>true</internal_replication><replica>${address(port)}</replica></shard>`,
+    (port) =>
+      `<shard><internal_replication>true</internal_replication><replica>${address(port)}</replica></shard>`,
   );
   const nodes: ClickHouseServer[] = [];
   for (const [shard, port] of ports.entries()) {

@@ -25,6 +25,7 @@ const WRITE_PARTS: Record<BuiltInKind, readonly string[]> = {
   "redis+cluster": ["redis", "topic"],
   kafka: ["topic"],
   elasticsearch: ["index"],
+  clickhouse: ["clickhouse"],
   rocketmq: [],
   file: [],
 };
@@ -127,7 +128,7 @@ function checkAlone({ pipeline, source, target }: LaneSpec): Finding[] {
   const writesStreams =
     target.kind !== "kafka" && parts.includes("topic") && rules.some(({ rule }) => rule.topic);
   for (const { rule, field } of rules) {
-    for (const part of (["table", "redis", "index", "topic"] as const).filter(
+    for (const part of (["table", "redis", "index", "clickhouse", "topic"] as const).filter(
       (one) => rule[one] && !parts.includes(one),
     )) {
       refuse(`${field}.${part}`, `"${part}" does not fit a ${target.kind} target`);

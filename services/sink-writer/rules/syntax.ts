@@ -34,6 +34,8 @@ export function checkRuleSyntax(rule: Rule, field: string): void {
     "index.id": rule.index?.id,
     "index.routing": rule.index?.routing,
     "index.relation.parent_id": rule.index?.relation?.parentId,
+    "clickhouse.name": rule.clickhouse?.name,
+    "clickhouse.database": rule.clickhouse?.database,
     "redis.key": redis?.key,
     "redis.value": redis?.value,
     "redis.field": redis?.field,

@@ -1,0 +1,115 @@
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { parseConnectionUrl } from "../../lib/connection-url.js";
+import { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
+import type { ContractRow, TargetAdapter } from "../../plugin/testing/contract.js";
+import { TestLane, uniqueName, type TestRule, type TestTable } from "../../plugin/testing/test-lane.js";
+import { openClickHouseTarget } from "../../services/sink-writer/targets/clickhouse/clickhouse-target.js";
+import { quoteName } from "../../services/sink-writer/targets/clickhouse/quoting.js";
+import {
+  startClickHouse,
+  startCurrentClickHouse,
+  type ClickHouseServer,
+} from "../../tools/servers/clickhouse.js";
+import { eventually } from "../support/scene.js";
+
+export const ENGINES = [
+  "ReplacingMergeTree",
+  "CollapsingMergeTree",
+  "VersionedCollapsingMergeTree",
+  "MergeTree",
+];
+export const SERVERS = { old: startClickHouse, current: startCurrentClickHouse };
+
+interface LaneOptions {
+  readonly lane?: string;
+  /** The server's URL, with no database. */
+  readonly url?: string;
+  /** Whether its source has tables to copy. */
+  readonly copies?: boolean;
+}
+
+/** A server, and a database in it. Tables and lanes have new names in each test. */
+export class ClickHouseSetup {
+  server!: ClickHouseServer;
+  readonly database = uniqueName("olap");
+
+  constructor(start: () => Promise<ClickHouseServer>) {
+    beforeAll(async () => void (this.server = await start()));
+    afterAll(() => this.server?.close());
+  }
+
+  async open(
+    { lane = `default/${uniqueName("lane")}`, url = this.server.url, copies = true }: LaneOptions = {},
+    rules: readonly TestRule[] = [],
+  ) {
+    const pipeline = Pipeline.fromPartial({
+      source: { snapshot: copies },
+      rules: rules.map(([, rule]) => rule),
+    });
+    const [source, target] = [
+      parseConnectionUrl("mysql://unused"),
+      parseConnectionUrl(`${url}/${this.database}`),
+    ];
+    const context = { signal: new AbortController().signal, sourceServer: "" };
+    const opened = await openClickHouseTarget({ lane, pipeline, source, target }, context);
+    onTestFinished(() => opened.close());
+    return opened;
+  }
+
+  async start(rules: readonly TestRule[], options?: LaneOptions) {
+    const lane = new TestLane(await this.open(options, rules));
+    await lane.start(rules);
+    return lane;
+  }
+
+  name(table: TestTable | string, suffix = "") {
+    return `${this.database}.${quoteName((typeof table === "string" ? table : table.name) + suffix)}`;
+  }
+
+  /** What the view shows, as text, in the order of the first column. */
+  async rows(table: TestTable) {
+    const columns = Object.keys(await this.types(table, "_live")).map(quoteName);
+    const list = columns.map((column, place) => `toString(${column}) AS _${place}_`);
+    const rows = await this.server.query(
+      `SELECT ${list.join()} FROM ${this.name(table, "_live")} ORDER BY ${columns[0]}`,
+    );
+    return rows.map((row) => Object.values(row));
+  }
+
+  async types(table: TestTable, suffix = "") {
+    const rows = await this.server.query(`DESCRIBE TABLE ${this.name(table, suffix)}`);
+    return Object.fromEntries(rows.map(({ name, type }) => [name, type]));
+  }
+
+  /** The rows of the contract's table. With signs, it also checks that they add up to just those rows. */
+  async read(table: string, engine: string, suffix = ""): Promise<ContractRow[]> {
+    const rows = await this.server.query(`SELECT id, v, note FROM ${this.name(table, "_live")} ORDER BY id`);
+    if (engine.includes("Collapsing")) {
+      const sums = await this.server.query(
+        `SELECT id, v, note, sum(_sign) AS signs FROM ${this.name(table, suffix)}
+         GROUP BY id, v, note HAVING signs != 0 ORDER BY id`,
+      );
+      expect(sums).toEqual(rows.map((row) => ({ ...row, signs: "1" })));
+    }
+    return rows.map(({ id, v, note }) => [Number(id), v === null ? v : Number(v), note as string | null]);
+  }
+
+  adapter(engine: string): TargetAdapter {
+    const checkpoints = this.name("rowbridge_checkpoints");
+    const mutate = async (change: string, lane: string) => {
+      await this.server.query(`ALTER TABLE ${checkpoints} ${change} WHERE lane = '${lane}'`);
+      await eventually(async () => {
+        const sql =
+          "SELECT command FROM system.mutations WHERE table = 'rowbridge_checkpoints' AND NOT is_done";
+        expect(await this.server.query(sql)).toEqual([]);
+      });
+    };
+    return {
+      open: (lane) => this.open({ lane }),
+      rule: () => ({ clickhouse: { engine } }),
+      read: (table) => this.read(table, engine),
+      loseCheckpoint: (lane) => mutate("DELETE", lane),
+      setFormat: (lane, format) => mutate(`UPDATE format = ${format}`, lane),
+    };
+  }
+}
