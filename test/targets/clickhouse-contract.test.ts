@@ -2,7 +2,13 @@ import { describe } from "vitest";
 import { describeTargetContract } from "../../plugin/testing/contract.js";
 import { ClickHouseSetup, ENGINES, SERVERS } from "./clickhouse-setup.js";
 
-describe.each(Object.entries(SERVERS))("%s ClickHouse", (_, start) => {
-  const db = new ClickHouseSetup(start);
+describe("old ClickHouse", () => {
+  const db = new ClickHouseSetup(SERVERS.old);
   for (const engine of ENGINES) describeTargetContract(engine, db.adapter(engine));
+});
+
+// The other engines meet this server in the tests of replays.
+describe("current ClickHouse", () => {
+  const db = new ClickHouseSetup(SERVERS.current);
+  describeTargetContract(ENGINES[0]!, db.adapter(ENGINES[0]!));
 });

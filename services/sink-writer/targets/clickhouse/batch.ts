@@ -108,12 +108,9 @@ export class Batch implements PreparedBatch {
 
     const bytes = parts.reduce((sum, part) => sum + part.rows.bytes, 0);
     if (this.writes.length >= LARGE.writes || bytes >= LARGE.bytes) return;
-    const hasMutated = outcomes.some((outcome) => outcome.hasMutated);
-    const pause = store.pace.pauseAfter({
-      now: performance.now(),
-      busyLanes: store.claim.busyLanes,
-      hasMutated,
-    });
+    const mutated = parts.filter((_, at) => outcomes[at]!.hasMutated).map(({ place }) => place.mutations);
+    const pauses = [store.pace, ...mutated].map((pace) => pace.count(performance.now(), store.claim.busyLanes));
+    const pause = Math.max(...pauses);
     if (pause > 0) await store.server.pause(pause);
   }
 

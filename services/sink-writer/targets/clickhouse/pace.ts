@@ -1,32 +1,28 @@
-/** A steady trickle is written this seldom. */
-const INTERVAL_MS = 200;
-/** So many commits may follow a quiet spell with no pause. */
-const BURST = 100;
+/** Each insert makes a part, which the server must merge. */
+export const INSERTS = { intervalMs: 200, burst: 100 };
+/** Each mutation rewrites parts. */
+export const MUTATIONS = { intervalMs: 1000, burst: 20 };
+
 /** Beyond this many busy lanes, they share one rate. */
 const LANES_AT_FULL_RATE = 4;
 const MOST_SLOWDOWN = 10;
-/** A mutation rewrites parts, and counts for this many inserts. */
-const MUTATION_COST = 5;
 
-/** Each insert makes a part, which the server must merge. Small batches are spaced out, and so grow. */
+/** Spaces out a steady trickle of small batches, so that they grow. After a quiet spell, a burst passes with no pause. */
 export class Pace {
-  private credit = BURST;
+  private credit: number;
   private creditedAt: number | undefined;
 
-  /** How many milliseconds to wait after a small batch. */
-  pauseAfter({
-    now,
-    busyLanes,
-    hasMutated,
-  }: {
-    now: number;
-    busyLanes: number;
-    hasMutated: boolean;
-  }): number {
-    const slowdown = Math.min(MOST_SLOWDOWN, Math.max(1, busyLanes / LANES_AT_FULL_RATE));
-    const earned = (now - (this.creditedAt ?? now)) / INTERVAL_MS;
-    this.credit = Math.min(BURST, this.credit + earned) - slowdown * (hasMutated ? MUTATION_COST : 1);
+  constructor(private readonly rate: { readonly intervalMs: number; readonly burst: number }) {
+    this.credit = rate.burst;
+  }
+
+  /** Counts one, and gives the milliseconds to wait before the next. */
+  count(now: number, busyLanes: number): number {
+    const { intervalMs, burst } = this.rate;
+    const cost = Math.min(MOST_SLOWDOWN, Math.max(1, busyLanes / LANES_AT_FULL_RATE));
+    const earned = (now - (this.creditedAt ?? now)) / intervalMs;
+    this.credit = Math.min(burst, this.credit + earned) - cost;
     this.creditedAt = now;
-    return Math.max(0, -this.credit * INTERVAL_MS);
+    return Math.max(0, -this.credit * intervalMs);
   }
 }

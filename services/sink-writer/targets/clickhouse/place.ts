@@ -6,6 +6,7 @@ import { readTable } from "./catalog.js";
 import { typed, type Design } from "./design.js";
 import { isStale, planColumns } from "./evolution.js";
 import { OWN_PREFIX } from "./options.js";
+import { MUTATIONS, Pace } from "./pace.js";
 import { quoteName } from "./quoting.js";
 import type { Store } from "./store.js";
 import {
@@ -44,6 +45,7 @@ export class Place {
   table!: Table;
   /** The table holds nothing from this lane. */
   isEmpty = false;
+  readonly mutations = new Pace(MUTATIONS);
   private design!: Design;
   private next: Table | undefined;
 

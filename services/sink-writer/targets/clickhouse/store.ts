@@ -3,7 +3,7 @@ import { Builder } from "./builder.js";
 import { confirmTables } from "./catalog.js";
 import type { Claim, Home } from "./claim.js";
 import { Monitor } from "./monitor.js";
-import { Pace } from "./pace.js";
+import { INSERTS, Pace } from "./pace.js";
 import type { PlaceRecord } from "./place.js";
 import type { Server } from "./server.js";
 import type { Table } from "./table.js";
@@ -17,7 +17,7 @@ export class Store {
   readonly builder: Builder;
   readonly writer: Writer;
   readonly monitor: Monitor;
-  readonly pace = new Pace();
+  readonly pace = new Pace(INSERTS);
   /** Whether the lane copies a table again when it is told that it is stale. */
   readonly copies: boolean;
 
