@@ -6,6 +6,7 @@ import { LOAD_IT } from "./plugins.js";
 export type BuiltInKind =
   | "mysql"
   | "postgres"
+  | "sqlserver"
   | "redis"
   | "redis+sentinel"
   | "redis+cluster"
@@ -52,6 +53,8 @@ const SCHEMES = new Map<string, Scheme>([
   ["postgress", { kind: "postgres", port: 5432, tls: true }],
   ["postgresql", { kind: "postgres", port: 5432 }],
   ["postgresqls", { kind: "postgres", port: 5432, tls: true }],
+  ["sqlserver", { kind: "sqlserver", port: 1433 }],
+  ["sqlservers", { kind: "sqlserver", port: 1433, tls: true }],
   ["redis", { kind: "redis", port: 6379 }],
   ["rediss", { kind: "redis", port: 6379, tls: true }],
   ["redis+sentinel", { kind: "redis+sentinel", port: 26379, many: true }],
@@ -102,9 +105,9 @@ export function parseConnectionUrl(url: string, tls?: { ca: string; anyHost: boo
   if (addresses.length > 1 && !known.many) throw invalid(`a ${scheme} URL names one host`);
   if (known.kind === "elasticsearch" && rest.length > 1)
     throw invalid(`an ${scheme} URL takes no path; name the index in the rule's "index.name"`);
-  if (known.kind === "postgres" && (user === "" || rest.length <= 1))
+  if ((known.kind === "postgres" || known.kind === "sqlserver") && (user === "" || rest.length <= 1))
     throw invalid(
-      `a ${scheme} URL names a user and a database: ${scheme}://user:password@host:5432/database`,
+      `a ${scheme} URL names a user and a database: ${scheme}://user:password@host:${port}/database`,
     );
   return {
     kind: known.kind,

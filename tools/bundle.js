@@ -3,8 +3,8 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
 
-/** Those with native code or files of their own, and one whose inner modules we reach into. */
-const UNBUNDLED = ["libsql", "lz4-napi", "@node-rs/crc32", "kafkajs"];
+/** Those with native code or files of their own, one whose inner modules we reach into, and one that brings much of Azure along. */
+const UNBUNDLED = ["libsql", "lz4-napi", "@node-rs/crc32", "kafkajs", "tedious"];
 const TARGET = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "error" };
 
 export async function bundleCommand() {

@@ -28,6 +28,7 @@ const PUBLISHERS: Loaders<OpenPublisher> = {
 const TARGETS: Loaders<Connectors["openTarget"]> = {
   mysql: async () => (await import("./targets/sql/mysql/mysql-dialect.js")).openMysqlTarget,
   postgres: async () => (await import("./targets/sql/postgres/postgres-dialect.js")).openPostgresTarget,
+  sqlserver: async () => (await import("./targets/sql/sqlserver/sqlserver-dialect.js")).openSqlServerTarget,
   elasticsearch: async () => (await import("./targets/elasticsearch/search-target.js")).openSearchTarget,
   clickhouse: async () => (await import("./targets/clickhouse/clickhouse-target.js")).openClickHouseTarget,
   ...everyRedis(async () => (await import("./targets/redis/redis-target.js")).openRedisTarget),

@@ -6,6 +6,7 @@ import { postgresProgram } from "../../tools/servers/postgres.js";
 import { HAS_CONDA_TOOLS, program } from "../../tools/servers/programs.js";
 import { rocketmqJars } from "../../tools/servers/rocketmq.js";
 import { SEARCH_PRODUCTS, searchHome } from "../../tools/servers/search.js";
+import { tsqlParserHome } from "../../tools/servers/tsql-parser.js";
 import { zooKeeperClassPath } from "../../tools/servers/zookeeper.js";
 
 /** Fetches the servers once, before any test's clock runs, and says what this run leaves out. */
@@ -22,9 +23,12 @@ export default function setup(): void {
   debeziumJars();
   oldClickHouse();
   chdb();
+  tsqlParserHome();
   for (const product of SEARCH_PRODUCTS) searchHome(product);
   if (!HAS_CONDA_TOOLS)
     console.log("Not run: the tests with grpcurl, helm and docker-compose (see ROWBRIDGE_TEST_CONDA_TOOLS).");
   if (FLAVORS.length === 1) console.log("Not run: the tests on MySQL (see ROWBRIDGE_TEST_FLAVORS).");
+  if (!process.env.ROWBRIDGE_TEST_SQLSERVER_URL)
+    console.log("Not run: the target contract on SQL Server (see ROWBRIDGE_TEST_SQLSERVER_URL).");
   if (!ROWBRIDGE_TEST_DATA) console.log("Not run: the tests on public files (see ROWBRIDGE_TEST_DATA).");
 }

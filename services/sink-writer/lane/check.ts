@@ -20,6 +20,7 @@ const MAX_TIMEOUT_SECONDS = 3600n;
 const WRITE_PARTS: Record<BuiltInKind, readonly string[]> = {
   mysql: ["table"],
   postgres: ["table"],
+  sqlserver: ["table"],
   redis: ["redis", "topic"],
   "redis+sentinel": ["redis", "topic"],
   "redis+cluster": ["redis", "topic"],

@@ -30,7 +30,7 @@ export function topicSelector(patterns: readonly string[]): (topic: string) => b
 export function sourceFaults(source: Source, kind: ConnectionKind): Finding[] {
   const { format, topic, group, start, zone, options } = source;
   const plugged = PLUGIN_CONNECTORS.get(kind);
-  if (plugged && !plugged.openSource && !plugged.openQueue)
+  if (kind === "sqlserver" || (plugged && !plugged.openSource && !plugged.openQueue))
     return [{ field: "source.connection", message: `a ${kind} connection can only be a target` }];
   const isLog = plugged?.openSource ? !plugged.openQueue || topic.length === 0 : kind === "mysql";
   const findings: Finding[] = [];
