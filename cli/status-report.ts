@@ -59,6 +59,8 @@ export interface PipelineReport {
   readonly lag_seconds: number;
   readonly rows_written: number;
   readonly parked_rows: number;
+  readonly held_log_bytes?: number;
+  readonly notices?: readonly string[];
   readonly copy?: {
     readonly table: string;
     readonly tables_left: number;
@@ -142,6 +144,8 @@ function pipelineReport(status: PipelineStatus): PipelineReport {
     lag_seconds: lane.lagSeconds,
     rows_written: Number(lane.rowsWritten),
     parked_rows: parkedRows,
+    held_log_bytes: lane.heldLogBytes === undefined ? undefined : Number(lane.heldLogBytes),
+    notices: lane.notices.length > 0 ? lane.notices : undefined,
     copy: copy && {
       table: copy.table,
       tables_left: copy.tablesLeft,

@@ -6,6 +6,7 @@ export function statusText(status: StatusReport): string {
   const isCluster = leadership?.term !== 0;
   const details = pipelines.flatMap((report) => [
     troubleText(report) ?? progressText(report) ?? recoveryText(report) ?? [],
+    ...sourceTexts(report),
     report.shortfall && isCluster ? `pipeline ${report.pipeline} lacks a worker: ${report.shortfall}.` : [],
   ]);
   return [
@@ -92,6 +93,12 @@ function alertText({ alerts }: StatusReport): string {
     error,
   ]);
   return rows.length > 0 ? table([["ALERT", "FIRING", "WAITING", "LAST SENT", "CHANNEL"], ...rows]) : "";
+}
+
+function sourceTexts({ pipeline, state, held_log_bytes: held, notices = [] }: PipelineReport): string[] {
+  const size = held !== undefined && `${count(Math.round(held / 2 ** 20))} MiB`;
+  const holds = state === "stopped" ? `held ${size} of the source's WAL when it stopped, and lets none go` : `holds ${size} of the source's WAL`;
+  return [...(size ? [`pipeline ${pipeline} ${holds}.`] : []), ...notices.map((notice) => `pipeline ${pipeline}: ${notice}.`)];
 }
 
 function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {

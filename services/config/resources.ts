@@ -5,6 +5,7 @@ import { borrowedCheckpoints, sharedCheckpoints } from "./checkpoint-names.js";
 import { Edit, type EditPolicy } from "./edit.js";
 import { checkLive, type LiveCheck } from "./live-check.js";
 import type { Namespace } from "./namespace.js";
+import { releaseSources } from "./released-sources.js";
 import { sharedTokens } from "./sequence-methods.js";
 import type { ResourceStore } from "./store/resource-store.js";
 
@@ -50,7 +51,8 @@ export class Resources {
       refuseFaults([...edit.findings, ...sharedCheckpoints(edit), ...sharedTokens(edit)]);
       return edit;
     };
-    const trial = attempt((await this.read(call, request.namespace, "write")).copy());
+    const before = await this.read(call, request.namespace, "write");
+    const trial = attempt(before.copy());
     refuseFaults(await borrowedCheckpoints(trial, this.store));
     const warnings = [
       ...trial.findings,
@@ -58,10 +60,10 @@ export class Resources {
     ];
     refuseFaults(warnings);
     signal.throwIfAborted();
-    return {
-      edit: request.validateOnly ? trial : await this.store.update(request.namespace, attempt),
-      warnings,
-    };
+    if (request.validateOnly) return { edit: trial, warnings };
+    const edit = await this.store.update(request.namespace, attempt);
+    warnings.push(...(await releaseSources({ before, after: edit.draft }, this.options.peers)));
+    return { edit, warnings };
   }
 
   /** For changes that need no check and make no revision. */

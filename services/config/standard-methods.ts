@@ -87,10 +87,12 @@ export class StandardMethods<R extends Resource> {
     call: Call,
   ): Promise<object> {
     const namespace = requireName(name, this.kind.collection);
-    await this.resources.write(call, { namespace, validateOnly }, (edit) => {
+    const { warnings } = await this.resources.write(call, { namespace, validateOnly }, (edit) => {
       requireEtag(name, etag, this.find(edit.draft, name).etag);
       edit.delete(name);
     });
+    // The reply has no room for a warning, and a slot that stays fills its server's disk.
+    if (warnings[0]) throw new RowbridgeError("failed", `${name} is deleted, but ${warnings[0].message}`);
     return {};
   }
 

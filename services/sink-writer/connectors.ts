@@ -36,12 +36,14 @@ const TARGETS: Loaders<Connectors["openTarget"]> = {
 
 const QUERIERS: Loaders<OpenQuerier> = {
   mysql: async () => (await import("./sources/mysql/query/mysql-querier.js")).openMysqlQuerier,
+  postgres: async () => (await import("./sources/postgres/query/postgres-querier.js")).openPostgresQuerier,
 };
 
 /** Each connector is imported when a pipeline first uses it, so a worker pays only for those. */
 export const connectors: Connectors = {
   async load(end, kind, pipeline) {
     if (end === "target") await (publishes(kind, pipeline) ? PUBLISHERS : TARGETS)[kind]?.();
+    else if (kind === "postgres") await import("./sources/postgres/postgres-source.js");
     else await (kind === "mysql" ? import("./sources/mysql/mysql-source.js") : QUEUES[kind]?.());
   },
 
@@ -66,6 +68,7 @@ export const connectors: Connectors = {
     }
     if (spec.source.kind === "mysql")
       return (await import("./sources/mysql/mysql-source.js")).openMysqlSource(spec, signal);
+    if (spec.source.kind === "postgres") return (await import("./sources/postgres/postgres-source.js")).openPostgresSource(spec, signal);
     if (spec.pipeline.source?.format === Format.BINLOG) {
       return new (await import("./sources/mysql/binlog-file-source.js")).BinlogFileSource(spec, signal);
     }
@@ -74,6 +77,10 @@ export const connectors: Connectors = {
       ? await spec.partition.feed(signal)
       : (await import("./sources/messages/file-feed.js")).openFileFeed(spec, signal);
     return openMessageSource(spec, feed, context);
+  },
+
+  async releaseSource(spec, signal) {
+    if (spec.source.kind === "postgres") await (await import("./sources/postgres/postgres-source.js")).releasePostgresSource(spec, signal);
   },
 
   async openJoins(spec, { signal, isCheck }) {

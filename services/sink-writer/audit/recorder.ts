@@ -44,7 +44,8 @@ export class Recorder {
   }
 
   /** Nothing for an update of no column that counts. */
-  ofChange({ kind, before, after, stamp }: Change, context: TrailContext): RecordRow | undefined {
+  ofChange(change: Change, context: TrailContext): RecordRow | undefined {
+    const { kind, before, stamp, logged: after = change.after } = change;
     if (!stamp) {
       throw new RowbridgeError(
         "misconfigured",

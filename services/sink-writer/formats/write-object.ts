@@ -1,6 +1,6 @@
 import { hasCode, RowbridgeError } from "../../../lib/errors.js";
 import type { ByteWriter } from "../rows/byte-writer.js";
-import type { Row } from "../rows/row.js";
+import { AbsentValue, type Row } from "../rows/row.js";
 import { Phrase } from "../rows/words.js";
 import type { OutputColumn } from "../rules/route.js";
 
@@ -16,7 +16,7 @@ export function sameBytes(bytes: Buffer, start: number, other: number, length: n
 }
 
 export function inColumn(column: OutputColumn, error: unknown): unknown {
-  if (!hasCode(error, "bad-row") || error.message.includes(`"${column.name}"`)) return error;
+  if (!hasCode(error, "bad-row") || error instanceof AbsentValue || error.message.includes(`"${column.name}"`)) return error;
   return new RowbridgeError("bad-row", `column "${column.name}": ${error.message}`, { remedy: error.remedy });
 }
 
@@ -52,19 +52,37 @@ export class ObjectWriter<Form> {
     close(out, starts[0]!);
   }
 
+  /** An old row, without the values that the log left out. */
+  writeOld(row: Row, out: ByteWriter): void {
+    const first = out.length;
+    for (let place = 0; place < this.columns.length; place++) this.addOld(place, row, out);
+    close(out, first);
+  }
+
   /** Only the columns that differ from the row that `write` last appended to `out`. */
   writeChanged(row: Row, out: ByteWriter): void {
     const { columns, starts } = this;
     const first = out.length;
     for (let place = 0; place < columns.length; place++) {
       const start = out.length;
-      out.phrase(this.names[place]!);
-      this.cells.write(columns[place]!, this.forms[place]!, row, out);
+      this.addOld(place, row, out);
       const length = out.length - start;
       const isAsLong = length === starts[place + 1]! - starts[place]!;
       if (isAsLong && sameBytes(out.bytes, start + 1, starts[place]! + 1, length - 1)) out.length = start;
     }
     close(out, first);
+  }
+
+  private addOld(place: number, row: Row, out: ByteWriter): void {
+    const column = this.columns[place]!;
+    const start = out.length;
+    try {
+      out.phrase(this.names[place]!);
+      this.cells.write(column, this.forms[place]!, row, out);
+    } catch (error) {
+      if (!(error instanceof AbsentValue)) throw inColumn(column, error);
+      out.length = start;
+    }
   }
 }
 

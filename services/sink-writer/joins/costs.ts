@@ -1,5 +1,6 @@
-import { displayName, tableId } from "../rows/schema.js";
+import { displayName, identityColumns, tableId } from "../rows/schema.js";
 import type { Plan } from "./plan.js";
+import { fullIdentityAdvice } from "../rules/old-values.js";
 
 /** What makes a single change cost a read of a whole table. */
 export function costWarnings({
@@ -26,5 +27,14 @@ export function costWarnings({
       return `no index of ${displayName(name)} starts with "${columns[0]}", so a change to ${displayName(table)} scans it`;
     });
   });
+  for (const trigger of triggers) {
+    const table = tables.get(tableId(trigger.table))!;
+    const key = identityColumns(table).map((place) => table.columns[place]!.name);
+    const unknown = table.keyOnly && trigger.seed.find((name) => !key.includes(name));
+    if (!unknown) continue;
+    warnings.push(
+      `the log lacks the old "${unknown}" of ${displayName(table)}, so an update or a delete there refreshes every row; ${fullIdentityAdvice(table)}`,
+    );
+  }
   return [...new Set(warnings)];
 }

@@ -102,7 +102,7 @@ class FromReader {
     const { next } = this;
     if (isGroup(next)) {
       this.at++;
-      return [{ call: next.nodes, alias: this.alias() ?? "", isOptional: false }];
+      return [{ call: next.nodes, alias: this.alias() ?? "", columns: this.names(), isOptional: false }];
     }
     const second = this.accept(".") ? this.nodes[this.at++] : undefined;
     const table = { database: second && first.text, name: (second ?? first).text, at: first.at };

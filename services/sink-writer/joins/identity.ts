@@ -2,6 +2,7 @@ import { atField, invalidField } from "../../../lib/errors.js";
 import { displayName, findColumn, identityColumns } from "../rows/schema.js";
 import { compileTemplate } from "../rules/expressions/template.js";
 import type { Route } from "../rules/route.js";
+import { identityTemplates } from "../rules/old-values.js";
 
 /** Stands among the places that an expression reads, for a column that a transform gives. */
 const TRANSFORMED = -1;
@@ -16,16 +17,7 @@ export function identityOf(route: Route, rootColumns: ReadonlyMap<string, string
     alias.isTransformed ? { ...alias, expression: { ...alias.expression, reads: [TRANSFORMED] } } : alias,
   );
   const scope = { ...route.scope, aliases };
-  const templates = {
-    "redis.key": rule.redis?.key,
-    "redis.field": rule.redis?.field,
-    "redis.member": rule.redis?.member,
-    "index.name": rule.index?.name,
-    "index.id": rule.index?.id,
-    "index.routing": rule.index?.routing,
-    "index.relation.parent_id": rule.index?.relation?.parentId,
-  };
-  const reads = Object.entries(templates).map(([name, text]): [string, readonly number[]] => [
+  const reads = Object.entries(identityTemplates(rule)).map(([name, text]): [string, readonly number[]] => [
     name,
     text ? atField(`${field}.${name}`, () => compileTemplate(text, scope).reads) : [],
   ]);

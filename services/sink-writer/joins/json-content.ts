@@ -47,7 +47,8 @@ function expressionContent(site: Site, nodes: Nodes): JsonContent | undefined {
       branches.map((one) => one.outputs[0] && outputContent(indirect(site, one), one.outputs[0])),
     );
   }
-  if (nodes.length === 2 && isGroup(second)) return callContent(site, first.key, second.nodes);
+  const isFiltered = nodes.length === 4 && nodes[2]!.key === "FILTER";
+  if ((nodes.length === 2 || isFiltered) && isGroup(second)) return callContent(site, first.key, second.nodes);
   if (first.key === "CASE") {
     const isOne = nodes.at(-1)!.key === "END" && nodes.filter(({ key }) => key === "CASE").length === 1;
     const results = split(nodes, ["THEN", "ELSE"]).map((choice) => split(choice, ["WHEN", "END"])[0] ?? []);
@@ -67,10 +68,10 @@ function callContent(site: Site, name: string, inner: Nodes): JsonContent | unde
     return choiceContent(site, operands.slice(Number(name === "IF")));
   if (site.mayQuote) return undefined;
   const inside = { ...site, isInside: true };
-  if (name === "JSON_ARRAYAGG")
+  if (/^(JSON_ARRAYAGG|JSONB?_AGG)$/.test(name))
     return contentOf(inside, split(operands[0] ?? [], ["ORDER", "LIMIT"])[0] ?? []);
-  if (name === "JSON_ARRAY") return common(operands.map((operand) => contentOf(inside, operand)));
-  return name === "JSON_OBJECT" ? objectContent(inside, operands) : undefined;
+  if (/^(JSON_ARRAY|JSONB?_BUILD_ARRAY)$/.test(name)) return common(operands.map((operand) => contentOf(inside, operand)));
+  return /^(JSON_OBJECT|JSONB?_BUILD_OBJECT)$/.test(name) ? objectContent(inside, operands) : undefined;
 }
 
 function objectContent(site: Site, operands: readonly Nodes[]): JsonContent | undefined {
@@ -85,7 +86,7 @@ function objectContent(site: Site, operands: readonly Nodes[]): JsonContent | un
 
 function choiceContent(site: Site, choices: readonly Nodes[]): JsonContent | undefined {
   const isEmpty = ([first, second, more]: Nodes): boolean => {
-    if (!second) return first?.key === "NULL" || (!site.isInside && first?.text === "[]");
+    if (!second || second.key === "::") return first?.key === "NULL" || (!site.isInside && first?.text === "[]");
     return !site.isInside && !more && first?.key === "JSON_ARRAY" && isGroup(second) && !second.nodes[0];
   };
   const filled = choices.filter((choice) => !isEmpty(choice));

@@ -5,7 +5,7 @@ import type { Block, ColumnRef, Output, Source } from "./scopes.js";
 import { conjunctsOf, isGroup, pathOf, split, walk, type Nodes } from "./sql-tree.js";
 
 const AGGREGATES =
-  /^(AVG|BIT_(AND|OR|XOR)|COUNT|GROUP_CONCAT|JSON_(ARRAY|OBJECT)AGG|MAX|MIN|ST_COLLECT|STD|STDDEV(_POP|_SAMP)?|SUM|VAR_POP|VAR_SAMP|VARIANCE)$/;
+  /^(AVG|BIT_(AND|OR|XOR)|COUNT|GROUP_CONCAT|JSON_(ARRAY|OBJECT)AGG|MAX|MIN|ST_COLLECT|STD|STDDEV(_POP|_SAMP)?|SUM|VAR_POP|VAR_SAMP|VARIANCE|\w+_AGG(_\w+)?|BOOL_(AND|OR)|EVERY|MODE|PERCENTILE_\w+|CORR|(COVAR|REGR)_\w+|XMLAGG)$/;
 
 /** A row of `own`'s table has no effect on a result, unless it equals a row of `parent`'s that has. */
 export interface Link {

@@ -18,6 +18,7 @@ import { identityOf } from "./identity.js";
 import { ownLookup } from "./own-lookup.js";
 import type { PreparedQuery, Querier } from "./querier.js";
 import { cascadeTriggers, everyChange, Paths, type Reach, type Trigger } from "./triggers.js";
+import { fullIdentityAdvice } from "../rules/old-values.js";
 
 export interface JoinRule {
   readonly rule: Rule;
@@ -78,6 +79,10 @@ export async function planJoin(join: JoinRule): Promise<Plan> {
   const tables = new Map<string, TableSchema>();
   for (const { table } of triggers) tables.set(tableId(table), await placed(at, () => tableOf(table)));
   const keyLength = identityColumns(root).length;
+  if (root.keyOnly && columns.length > keyLength) {
+    const cause = `the target knows a row by "${columns[keyLength]}", and the log has only an old row's key`;
+    throw invalidField(at, `${cause}; ${fullIdentityAdvice(root)}`);
+  }
   const types = places.map((place) => schema.columns[place]!.type);
   return {
     ...join,
@@ -124,10 +129,11 @@ function resultSchema(
     name: root.name,
     query: ordinal,
     // A result's column has nothing but its name to be known by.
-    columns: query.columns.map(({ name, type }, place) => ({
+    columns: query.columns.map(({ name, type, native }, place) => ({
       id: 1 + hash(names[place]!).readUIntBE(0, 5),
       name,
       type,
+      ...(native && { native }),
       nullable: findColumn(key, name) < 0,
       content: type.kind === "json" ? statement.outputs.get(names[place]!)?.content : undefined,
     })),

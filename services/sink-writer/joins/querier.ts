@@ -1,5 +1,5 @@
 import type { Row } from "../rows/row.js";
-import type { ColumnType, Encoding, JsonContent, TableName, TableSchema } from "../rows/schema.js";
+import type { Column, ColumnType, Encoding, JsonContent, TableName, TableSchema } from "../rows/schema.js";
 import type { DocumentKind } from "./documents.js";
 import type { Token } from "./sql-tree.js";
 import type { Tuple } from "./tuple.js";
@@ -56,7 +56,7 @@ export interface KnownOutput {
 }
 
 export interface PreparedQuery {
-  readonly columns: readonly { readonly name: string; readonly type: ColumnType }[];
+  readonly columns: readonly Pick<Column, "name" | "type" | "native">[];
   /** Gives nothing if several keys' rows are too large to hold. Throws `bad-row` if some root's values make the query fail. */
   read(keys: readonly Tuple[]): Promise<Result | undefined>;
 }

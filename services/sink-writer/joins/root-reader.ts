@@ -119,6 +119,6 @@ export function planRunning(join: Parameters<typeof planJoin>[0]): Promise<Plan>
 
 function severalRows(): RowbridgeError {
   return new RowbridgeError("bad-row", "the query gives several rows for this root", {
-    remedy: "Gather them with JSON_ARRAYAGG, or make the table that has many rows the root.",
+    remedy: "Gather them with JSON_ARRAYAGG or json_agg, or make the table that has many rows the root.",
   });
 }

@@ -61,6 +61,13 @@ export class Block {
     return own.length > 0 ? own : (this.outer?.candidates(path) ?? []);
   }
 
+  /** Every column of the entry that the name means, as in PostgreSQL's `to_jsonb(t)`. */
+  wholeRow(path: readonly string[]): ColumnRef[] {
+    const sources = this.named(path.at(-1));
+    if (sources.length === 0) return this.outer?.wholeRow(path) ?? [];
+    return sources.flatMap((source) => columnNames(source).map((column) => ({ source, column })));
+  }
+
   /** With no alias, all of its sources. */
   named(alias: string | undefined): Source[] {
     if (alias === undefined) return this.sources;
@@ -79,7 +86,8 @@ export function columnNames({ table, blocks, item }: Source): readonly string[] 
 export function columnOf(sources: readonly Source[], name: string): ColumnRef | undefined {
   const folded = name.toLowerCase();
   const found = sources.flatMap((source) => {
-    const column = columnNames(source).find((one) => one.toLowerCase() === folded);
+    const names = columnNames(source);
+    const column = names.includes(name) ? name : names.find((one) => one.toLowerCase() === folded);
     return column === undefined ? [] : { source, column };
   });
   return found.find(({ source }) => !source.item.isOptional) ?? found[0];

@@ -1,4 +1,5 @@
 import { hasCode } from "../../../lib/errors.js";
+import { Event, OnDelete, type Rule } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import type { Change, Row } from "../rows/row.js";
 import type { Route } from "../rules/route.js";
 import type { Outlet, RoutingHost } from "./routing.js";
@@ -10,6 +11,11 @@ export function applyRoute(change: Change, outlet: Outlet, host: RoutingHost): v
   const { open } = host.outbox;
   if (change.kind === "copy" && !binding.holdsRows) return;
   const { route } = binding;
+  if (change.overtaken && binding.holdsRows && followsDeletes(route.rule)) {
+    // The row can't be written, and would not stay.
+    const removal: Change = { ...change, kind: "delete", after: undefined, overtaken: undefined };
+    return change.overtaken === "moved" ? applyRoute(removal, outlet, host) : undefined;
+  }
   try {
     if (!route.acts(change)) return;
     const after = change.after && route.holds(change.after) ? change.after : undefined;
@@ -24,6 +30,11 @@ export function applyRoute(change: Change, outlet: Outlet, host: RoutingHost): v
     if (!hasCode(error, "bad-row")) throw error;
     open.rejections.push({ write: { binding, change }, message: error.message, remedy: error.remedy });
   }
+}
+
+function followsDeletes({ events, when, table, index }: Rule): boolean {
+  const takesDeletes = events.length === 0 || (events.includes(Event.DELETE) && events.includes(Event.UPDATE));
+  return takesDeletes && !when && (table ?? index)?.onDelete !== OnDelete.IGNORE;
 }
 
 /** What a query gave before is unknown, so it counts as held. What a copy does not write is swept. */

@@ -27,9 +27,14 @@ export interface LanePartition extends Partition {
   feed(signal: AbortSignal): Promise<Feed>;
 }
 
+/** A built-in source with both a log and tables. */
+export function isDatabase(kind: ConnectionKind): boolean {
+  return kind === "mysql" || kind === "postgres";
+}
+
 /** Whether the lane copies a table whenever it needs to, and not only when it is asked. */
 export function copiesTables({ source, pipeline }: LaneSpec): boolean {
-  const readsTables = source.kind === "mysql" || PLUGIN_CONNECTORS.get(source.kind)?.readsTables === true;
+  const readsTables = isDatabase(source.kind) || PLUGIN_CONNECTORS.get(source.kind)?.readsTables === true;
   return readsTables && !isPartitioned(pipeline) && pipeline.source?.snapshot !== false;
 }
 
@@ -40,6 +45,8 @@ export interface Connectors {
   /** Finds the entries of the rules' `types` that are not types. */
   checkTypes?(rules: readonly Rule[]): Promise<Finding[]>;
   openSource(spec: LaneSpec, context: SourceContext): Promise<Source>;
+  /** Removes what a deleted pipeline has left in its source. */
+  releaseSource?(spec: LaneSpec, signal: AbortSignal): Promise<void>;
   /** For a pipeline that `isPartitioned`. */
   openQueue(spec: LaneSpec, signal: AbortSignal): Promise<Queue>;
   openTarget(spec: LaneSpec, context: TargetContext): Promise<Target>;

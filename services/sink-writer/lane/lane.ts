@@ -9,7 +9,7 @@ import { checkRuleSyntax } from "../rules/syntax.js";
 import { copiesTables, type Connectors, type LaneSpec, type TargetContext } from "./connector.js";
 import { Flow } from "./flow.js";
 import { parkedRow, rejectionError } from "./rejections.js";
-import type { Unreadable } from "./source.js";
+import type { Source, Unreadable } from "./source.js";
 import type { LaneStatus, ParkedRow } from "./status.js";
 import type { Rejection, Target } from "./target.js";
 import { LaneTelemetry } from "./telemetry.js";
@@ -42,6 +42,8 @@ export class Lane {
   private readonly log: Logger;
   private running: Promise<void> = Promise.resolve();
   private flow: Flow | undefined;
+  /** The last that was opened. */
+  private source: Pick<Source, "state"> | undefined;
   private heldEpoch: number | undefined;
   private logRestart: "none" | "next" | "done" = "none";
   private retryMs = RETRY_MS.first;
@@ -83,7 +85,8 @@ export class Lane {
     if (phase === "stopped") state = "stopped";
     else if (error) state = "retrying";
     else if (phase === "starting") state = "starting";
-    return { state, caughtUp, position, lagSeconds, rowsWritten, copy, error, lastError: this.lastError };
+    const { lastError } = this;
+    return { state, caughtUp, position, lagSeconds, rowsWritten, copy, error, lastError, ...this.source?.state?.() };
   }
 
   private async keepRunning(): Promise<void> {
@@ -131,6 +134,7 @@ export class Lane {
           findStrays: (table) => this.flow!.routing.findStrays(table),
         }),
       });
+      this.source = source.state && source;
       joins?.holdTo(source.serverIdentity);
       const context = {
         signal: closeTarget.signal,

@@ -13,8 +13,7 @@ export function revisionsOf(
   record: TableRecord | undefined,
 ): RouteRevision[] {
   let before = record?.bound;
-  const isAnother =
-    record?.pending === "found" || record?.pending === "created" || record?.pending === "replaced";
+  const isAnother = ["found", "arrived", "created", "replaced"].includes(record?.pending ?? "");
   if (before && isAnother) before = withIdsByName(before, schema);
   const isAltered = before && JSON.stringify(before) !== JSON.stringify(schema);
   return routes.map((route) => {

@@ -261,12 +261,15 @@ export class Routing implements TargetPast {
     const announced = lostRows ? await this.followRemoval(id, pending) : [];
     // No await lies between this and the record, so they are committed together.
     for (const binding of announced) this.host.outbox.open.notices.push({ kind: "truncate", binding });
-    if (pending === "found" && bound && this.host.discoversTables) {
+    if (pending === "arrived" || (pending === "found" && bound && this.host.discoversTables)) {
       for (const outlet of table.outlets) addGap(outlet, this.host);
     }
     if (pending === "copy-start" || pending === "copy-end") this.followCopy(table, pending);
 
-    if (copiesTables && !bound) {
+    if (pending === "arrived") {
+      if (bound) this.recopyAll(id);
+      else this.copy(id);
+    } else if (copiesTables && !bound) {
       // A query may take the place of a plain rule, whose leftovers must go.
       if (table.schema.query && table.outlets.some(({ binding }) => !binding.empty)) this.recopyAll(id);
       else if (pending !== "created") this.copy(id);

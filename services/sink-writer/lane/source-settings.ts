@@ -3,7 +3,7 @@ import { hasCode, type Finding } from "../../../lib/errors.js";
 import { Format, type Source } from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { pluginFormatFault } from "../../../lib/plugin-formats.js";
 import { matches } from "../rules/selection.js";
-import { PLUGIN_CONNECTORS } from "./connector.js";
+import { isDatabase, PLUGIN_CONNECTORS } from "./connector.js";
 import { parseStart } from "./queue.js";
 
 const FORMATS = "canal-json, canal-protobuf, debezium-json or maxwell-json";
@@ -32,7 +32,7 @@ export function sourceFaults(source: Source, kind: ConnectionKind): Finding[] {
   const plugged = PLUGIN_CONNECTORS.get(kind);
   if (kind === "sqlserver" || (plugged && !plugged.openSource && !plugged.openQueue))
     return [{ field: "source.connection", message: `a ${kind} connection can only be a target` }];
-  const isLog = plugged?.openSource ? !plugged.openQueue || topic.length === 0 : kind === "mysql";
+  const isLog = plugged?.openSource ? !plugged.openQueue || topic.length === 0 : isDatabase(kind);
   const findings: Finding[] = [];
   const refuse = (field: string, message: string): void =>
     void findings.push({ field: `source.${field}`, message });

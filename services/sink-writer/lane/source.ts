@@ -26,6 +26,15 @@ export interface Source<Mark = unknown> {
   describe(position: string): string;
   /** The target has committed this position. It must not wait, nor throw. */
   acknowledge?(position: string): void;
+  /** For the lane's status, as last seen. */
+  state?(): SourceState;
+}
+
+export interface SourceState {
+  /** How much log the server keeps for this lane alone. */
+  readonly heldLogBytes: number;
+  /** What an operator should know, such as a table that is left out. */
+  readonly notices: readonly string[];
 }
 
 export interface SourceContext {
@@ -93,6 +102,7 @@ export type TableEvent =
   | {
       /**
        * `found`: it exists, with rows that the log may never have shown.
+       * `arrived`: the same, but it came after the pipeline did, so it is copied even where no other table is.
        * `created`: it is new and empty.
        * `altered`: its definition changed, and column ids carry over.
        * `replaced`: another table took its name, with its own rows and column ids.
@@ -101,7 +111,7 @@ export type TableEvent =
        * `copy-start`, `copy-end`: between the two, the log shows every row that the table has.
        */
       readonly kind:
-        "found" | "created" | "altered" | "replaced" | "emptied" | "rewritten" | "copy-start" | "copy-end";
+        "found" | "arrived" | "created" | "altered" | "replaced" | "emptied" | "rewritten" | "copy-start" | "copy-end";
       readonly table: TableSchema;
     }
   | { readonly kind: "dropped"; readonly table: TableName };

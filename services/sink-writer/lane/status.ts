@@ -1,6 +1,7 @@
 import type { ErrorCode } from "../../../lib/errors.js";
+import type { SourceState } from "./source.js";
 
-export interface LaneStatus {
+export interface LaneStatus extends Partial<SourceState> {
   /** `retrying` is an outage, which the lane waits out. `stopped` needs an operator. */
   readonly state: "starting" | "copying" | "streaming" | "retrying" | "stopped";
   /** The copy is done, and all that the source held when the lane started is in the target. */

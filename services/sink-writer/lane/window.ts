@@ -52,13 +52,14 @@ export class Window {
     );
   }
 
-  private apply({ before, after }: Change, rows: (Row | undefined)[]): void {
+  private apply({ before, after, overtaken }: Change, rows: (Row | undefined)[]): void {
     this.places ??= new Map(rows.map((row, place) => [this.keyOf(row!), place]));
     const left = before && this.places.get(this.keyOf(before));
     if (left !== undefined) rows[left] = undefined;
     const entered = after && this.places.get(this.keyOf(after));
+    if (entered === undefined) return;
     // A view would keep its whole log buffer alive for as long as the stream takes to catch up.
-    if (entered !== undefined) rows[entered] = ValuesRow.of(after!, this.table.columns);
+    rows[entered] = overtaken ? undefined : (after!.detach?.() ?? ValuesRow.of(after!, this.table.columns));
   }
 
   private keyOf(row: Row): string {

@@ -21,10 +21,10 @@ export interface CatalogTable {
   readonly attributes: readonly Attribute[];
 }
 
-/** An index that is partial, or not yet valid, makes no column unique. */
+/** An index that is partial, deferrable or not yet valid makes no column unique. */
 const INDEXES = `SELECT json_agg(json_build_object(
-    'name', CASE WHEN i.indisprimary THEN 'PRIMARY' ELSE x.relname END,
-    'kind', CASE WHEN i.indisprimary THEN 'primary'
+    'name', CASE WHEN i.indisprimary AND i.indimmediate THEN 'PRIMARY' ELSE x.relname END,
+    'kind', CASE WHEN NOT i.indimmediate THEN 'plain' WHEN i.indisprimary THEN 'primary'
       WHEN i.indisunique AND i.indisvalid AND i.indpred IS NULL THEN 'unique' ELSE 'plain' END,
     'parts', (SELECT json_agg(json_strip_nulls(json_build_object('name', a.attname)) ORDER BY k.place)
       FROM unnest(i.indkey::int2[]) WITH ORDINALITY k (attnum, place)
@@ -86,12 +86,18 @@ function defaultOf(expression: string, type: ColumnType): ColumnDefault {
   if (isMoment && /^(now\(\)|CURRENT_TIMESTAMP)$/.test(expression)) return { kind: "now" };
   const { quoted, bare } = LITERAL.exec(expression)?.groups ?? {};
   const text = quoted?.replaceAll("''", "'") ?? bare;
-  if (text === undefined) return { kind: "computed" };
-  if (type.kind === "boolean") return { kind: "constant", text: text === "true" ? "1" : "0" };
+  const isPadded = expression.endsWith("::bpchar");
+  if (text === undefined || isPadded || (type.kind === "text" && quoted === undefined)) return { kind: "computed" };
+  return constantOf(text, type);
+}
+
+/** The default that gives this value, where every target would read its text alike. */
+export function constantOf(text: string, type: ColumnType): ColumnDefault {
+  if (type.kind === "boolean") return { kind: "constant", text: text.startsWith("t") ? "1" : "0" };
   const fraction = /^-?\d+(?:\.(\d+))?$/.exec(text);
   const scale = type.kind === "decimal" ? type.scale : type.kind === "integer" ? 0 : -1;
   const isExact =
-    (type.kind === "text" && quoted !== undefined && !expression.endsWith("::bpchar")) ||
+    type.kind === "text" ||
     (type.kind === "date" && /^\d{4}-\d\d-\d\d$/.test(text)) ||
     (fraction !== null && (type.kind === "double" || (fraction[1]?.length ?? 0) <= scale));
   return isExact ? { kind: "constant", text } : { kind: "computed" };

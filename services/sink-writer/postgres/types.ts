@@ -2,7 +2,7 @@ import type { ColumnType, Encoding, NativeType } from "../rows/schema.js";
 import type { Session } from "./session.js";
 
 /** PostgreSQL tells apart any two texts whose bytes differ. */
-export const ENCODING: Encoding = { charset: "utf8mb4", collation: "utf8mb4_bin" };
+export const ENCODING: Encoding = { charset: "utf8mb4", collation: "utf8mb4_nopad_bin" };
 
 const LARGE = 2 ** 32 - 1;
 const ANY_TEXT: ColumnType = { kind: "text", storage: "large", length: LARGE, ...ENCODING };

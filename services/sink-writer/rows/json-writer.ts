@@ -86,6 +86,10 @@ export class JsonWriter implements ValueSink {
     if (!appendJsonDocument(this.out, bytes, start, end)) this.text(bytes, start, end);
   }
 
+  unusual(text: string): void {
+    this.out.ascii(`"${text}"`);
+  }
+
   temporal(fields: TemporalFields): void {
     if (!isOnCalendar(fields)) return this.null();
     this.out.byte(QUOTE);

@@ -41,6 +41,8 @@ export interface ValueSink {
 export interface Row {
   /** Throws if the log left the column out: an absent column is not NULL. */
   write(column: number, sink: ValueSink): void;
+  /** A copy that holds on to no other row's bytes, where decoding the values would lose something. */
+  detach?(): Row;
 }
 
 /** What a row throws for a column that its message left out. The value may have been anything. */
@@ -58,7 +60,14 @@ export interface Change {
   /** Absent in a copy. Many changes may share one. */
   readonly origin?: Origin;
   /** Only for a pipeline that `keepsTrail`, so that no other pays for it. */
-  readonly stamp?: Stamp;
+  readonly stamp?: Stamp | undefined;
+  /** Set if `after` has values that were read from the table later: the new row as the log had it. */
+  readonly logged?: Row;
+  /**
+   * `after` lacks values that can no longer be read, since a later change removes the row from its key.
+   * It says whether this change left another key.
+   */
+  readonly overtaken?: "in-place" | "moved" | undefined;
 }
 
 /** Names a change among those of its table, the same however often and from wherever the log is read. */

@@ -110,6 +110,8 @@ export interface TableSchema extends TableName {
   readonly encoding: Encoding;
   /** MariaDB's system versioning: the log also holds history rows, and may hold hidden period columns. */
   readonly versioned?: true;
+  /** An old row holds only the `identityColumns`, as under PostgreSQL's default replica identity. Its other values are absent. */
+  readonly keyOnly?: true | undefined;
   /** Columns that earlier messages had and these rows lack. Nothing says that they were dropped, so a target keeps them. */
   readonly omitted?: readonly string[];
 }

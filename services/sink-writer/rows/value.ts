@@ -90,8 +90,22 @@ class ValueReader implements ValueSink {
   }
 }
 
-const reader = new ValueReader();
+class LenientReader extends ValueReader {
+  unusual(text: string): void {
+    this.value = text;
+  }
+}
 
+const reader = new LenientReader();
+const strictReader = new ValueReader();
+
+/** For computing with: a value that its kind has no form for makes the row a bad one. */
+export function readOrdinaryValue(row: Row, column: number): Value {
+  row.write(column, strictReader);
+  return strictReader.value;
+}
+
+/** A value that its kind has no form for is its text. */
 export function readValue(row: Row, column: number): Value {
   row.write(column, reader);
   return reader.value;

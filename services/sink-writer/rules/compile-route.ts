@@ -6,6 +6,7 @@ import { displayName, findColumn, identityColumns, type Index, type TableSchema 
 import { compileCondition } from "./expressions/compile.js";
 import type { OutputColumn, Route } from "./route.js";
 import { shapeOf, unknownColumn } from "./shape.js";
+import { refuseUnknownOldValues } from "./old-values.js";
 
 const EVENT_OF: Record<ChangeKind, Event> = {
   insert: Event.INSERT,
@@ -42,6 +43,7 @@ export function compileRoute(rule: Rule, field: string, source: TableSchema): Ro
     acts: takesAllRowChanges ? () => true : acts,
     holds: where && keeps ? (row) => where(row) && keeps(row) : (where ?? keeps ?? (() => true)),
   };
+  refuseUnknownOldValues(route);
   return rule.audit ? auditRoute(route) : route;
 }
 

@@ -29,6 +29,8 @@ function statusMessage({ state, rowsWritten, copy, lastError, ...rest }: LaneSta
   return {
     ...rest,
     state: STATES[state],
+    heldLogBytes: rest.heldLogBytes === undefined ? undefined : count(rest.heldLogBytes),
+    notices: [...(rest.notices ?? [])],
     lastError,
     lastErrorTime: lastError?.time,
     rowsWritten: count(rowsWritten),

@@ -21,6 +21,13 @@ export function sinkWriterService(access: Access, connectors: Connectors): SinkW
         signal,
       });
     },
+    async releaseSource({ pipeline, source, target }) {
+      if (!pipeline) throw invalidField("pipeline", "it is required");
+      const close = new AbortController();
+      const spec = unsealLaneSpec({ pipeline, source, target }, access);
+      await connectors.releaseSource?.(spec, close.signal).finally(() => close.abort());
+      return {};
+    },
     matchTable({ pipeline, table }) {
       const [, database, name] = /^([^.*]+)\.([^*]+)$/.exec(table) ?? [];
       if (!database || !name) throw invalidField("table", "expected one database.table, such as shop.orders");

@@ -54,7 +54,8 @@ export class CanalJsonWriter implements BundleWriter {
   }
 
   piece({ before, after }: Published, out: ByteWriter): number {
-    this.rows.write((after ?? before)!, out);
+    if (after) this.rows.write(after, out);
+    else this.rows.writeOld(before!, out);
     const middle = out.length;
     if (before && after) this.rows.writeChanged(before, out);
     return middle;
@@ -80,7 +81,7 @@ export class CanalJsonWriter implements BundleWriter {
       `${origin?.time ?? moment.now},"gtid":${JSON.stringify(origin?.gtid ?? "")},"id":${moment.batch}`,
     );
     appendWhole(out, this.beforeOld);
-    if (kind === "update") list(1);
+    if (kind === "update" && !this.route.source.keyOnly) list(1);
     else out.ascii("null");
     appendWhole(out, this.afterOld);
     out.ascii(`${moment.now},"type":"${TYPES[kind]}"}`);

@@ -1,5 +1,5 @@
 import { ByteWriter } from "../../rows/byte-writer.js";
-import type { Row } from "../../rows/row.js";
+import { AbsentValue, type Row } from "../../rows/row.js";
 import type { Zone } from "../../rules/expressions/functions/zones.js";
 import type { Route } from "../../rules/route.js";
 import { sameBytes } from "../write-object.js";
@@ -100,7 +100,13 @@ export class CanalProtobufWriter implements BundleWriter {
     const { columns, old } = this;
     for (let place = 0; place < columns.length; place++) {
       const { column, heads } = columns[place]!;
-      canalText.read(column, row);
+      try {
+        canalText.read(column, row);
+      } catch (error) {
+        if (tag === AFTER_COLUMN || !(error instanceof AbsentValue)) throw error;
+        old[2 * place + 1] = -1;
+        continue;
+      }
       const { isNull, isWide, out: text } = canalText;
       const head = heads[isWide ? 1 : 0];
       out.byte(tag);

@@ -96,6 +96,10 @@ export class DebeziumValues extends JsonWriter implements Cells<Form> {
     this.base64(scratch, first, scratch.length);
   }
 
+  override unusual(text: string): void {
+    throw new RowbridgeError("bad-row", `Debezium's schema has no form for ${text}`);
+  }
+
   override float(value: number): void {
     writeJavaFloat(this.out, value);
   }

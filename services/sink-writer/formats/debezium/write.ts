@@ -1,6 +1,6 @@
 import type { ByteWriter } from "../../rows/byte-writer.js";
 import type { Origin, Row } from "../../rows/row.js";
-import { displayName } from "../../rows/schema.js";
+import { displayName, type Column } from "../../rows/schema.js";
 import { Phrase } from "../../rows/words.js";
 import type { Route } from "../../rules/route.js";
 import { murmur2 } from "../write-hashes.js";
@@ -58,7 +58,10 @@ export class DebeziumWriter implements SingleWriter {
     const wrapper = (schema: object): Buffer => Buffer.from(`{"schema":${JSON.stringify(schema)},"payload":`);
     if (options.schema) {
       this.keySchema = keySchema(prefix, keyColumns);
-      this.wrappers = { key: wrapper(this.keySchema), value: wrapper(envelopeSchema(prefix, columns)) };
+      // Old and new rows share one schema.
+      const mayLack = (column: Column): boolean => !!route.source.keyOnly || !!(column.native && column.generated);
+      const fields = columns.map((one) => (mayLack(one) && !keyColumns.includes(one) ? { ...one, nullable: true } : one));
+      this.wrappers = { key: wrapper(this.keySchema), value: wrapper(envelopeSchema(prefix, fields)) };
     }
     const rowless = { kind: "truncate", before: undefined, after: undefined, origin: undefined } as const;
     if (!textValues) this.truncate = (moment, out) => this.value({ ...rowless, place: 0, moment }, out);
@@ -81,7 +84,7 @@ export class DebeziumWriter implements SingleWriter {
   value({ kind, before, after, origin, place, moment }: Envelope, out: ByteWriter): void {
     if (this.wrappers) appendWhole(out, this.wrappers.value);
     out.phrase(BEFORE);
-    if (before) this.rows.write(before, out);
+    if (before) this.rows.writeOld(before, out);
     else out.phrase(NULL);
     out.phrase(AFTER);
     if (after) this.rows.write(after, out);

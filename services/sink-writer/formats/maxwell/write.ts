@@ -99,7 +99,8 @@ export class MaxwellWriter implements SingleWriter {
     out.ascii('","ts":');
     out.integer(Math.floor((origin?.time ?? moment.now) / 1000));
     out.phrase(this.beforeData);
-    this.rows.write((after ?? before)!, out);
+    if (after) this.rows.write(after, out);
+    else this.rows.writeOld(before!, out);
     if (before && after) {
       out.ascii(',"old":');
       this.rows.writeChanged(before, out);

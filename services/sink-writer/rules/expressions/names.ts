@@ -1,6 +1,6 @@
 import { didYouMean } from "../../../../lib/errors.js";
 import { findColumn } from "../../rows/schema.js";
-import { readValue, valueText, type Value } from "../../rows/value.js";
+import { readOrdinaryValue, valueText, type Value } from "../../rows/value.js";
 import { BOOLEAN, domainOf, textOf } from "./domain.js";
 import type { Scope } from "./expression.js";
 import { invalid, quoted } from "./faults.js";
@@ -39,7 +39,7 @@ export class Names {
     const column = table.columns[place];
     if (column) {
       this.reads.add(place);
-      const read = term(domainOf(column.type), column.nullable, (row) => readValue(row, place));
+      const read = term(domainOf(column.type), column.nullable, (row) => readOrdinaryValue(row, place));
       return { ...read, name: column.name, column: place };
     }
     const alias = aliases[findColumn(aliases, name)];

@@ -39,6 +39,9 @@ export class TextSink implements ValueSink {
   json(bytes: Buffer, start: number, end: number): void {
     this.out.append(bytes, start, end);
   }
+  unusual(text: string): void {
+    this.out.ascii(text);
+  }
   temporal(fields: TemporalFields): void {
     writeDocumentTemporal(this.out, fields);
   }

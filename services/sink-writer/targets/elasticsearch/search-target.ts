@@ -4,7 +4,7 @@ import { mapConcurrently } from "../../../../lib/map-concurrently.js";
 import { publishedRules } from "../../../../lib/pipelines.js";
 import type { StoredRecord, TimelineQuery } from "../../audit/timeline.js";
 import type { Checkpoint, Claimant } from "../../lane/checkpoint.js";
-import type { LaneSpec, TargetContext } from "../../lane/connector.js";
+import { isDatabase, type LaneSpec, type TargetContext } from "../../lane/connector.js";
 import type { Destination, PreparedBatch, RouteRevision, Target, Write } from "../../lane/target.js";
 import type { TableName } from "../../rows/schema.js";
 import { nameScope } from "../../rules/expressions/template.js";
@@ -194,5 +194,5 @@ class SearchTarget implements Target<SearchBinding> {
 
 /** A queue or a file has no tables to copy. Read from anywhere but its start, it would only skip more. */
 function refillsByReplay({ source, pipeline }: LaneSpec): boolean {
-  return source.kind !== "mysql" && ["", "earliest"].includes(pipeline.source?.start ?? "");
+  return !isDatabase(source.kind) && ["", "earliest"].includes(pipeline.source?.start ?? "");
 }

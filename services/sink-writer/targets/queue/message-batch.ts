@@ -123,7 +123,9 @@ export class MessageBatch {
     const isSameKey =
       out.length - keyEnd === keyEnd - start && sameBytes(out.bytes, start, keyEnd, keyEnd - start);
     out.length = isSameKey ? keyEnd : start;
-    if (isSameKey) return this.publish(binding, this.published("update", before, after), partition, start);
+    // To give only the key as the old row would say that nothing else has changed.
+    const old = binding.route.source.keyOnly ? undefined : before;
+    if (isSameKey) return this.publish(binding, this.published("update", old, after), partition, start);
     this.publish(binding, this.published("delete", before, undefined), this.key(binding, before), start);
     const next = out.length;
     this.publish(binding, this.published("insert", undefined, after), this.key(binding, after), next);

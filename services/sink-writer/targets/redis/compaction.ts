@@ -89,7 +89,8 @@ export class Compaction {
     const { layout, table } = write.binding;
     let entry: Entry | undefined;
     try {
-      entry = !isAfter && write.binding.route.source.query ? layout.placeOf(row) : layout.entryOf(row);
+      const { query, keyOnly } = write.binding.route.source;
+      entry = !isAfter && (query || keyOnly) ? layout.placeOf(row) : layout.entryOf(row);
       if (!entry) return;
       const { kind, key, part } = entry;
       if (kind === Kind.counter) return this.count(write, row, key);
