@@ -97,8 +97,14 @@ function alertText({ alerts }: StatusReport): string {
 
 function sourceTexts({ pipeline, state, held_log_bytes: held, notices = [] }: PipelineReport): string[] {
   const size = held !== undefined && `${count(Math.round(held / 2 ** 20))} MiB`;
-  const holds = state === "stopped" ? `held ${size} of the source's WAL when it stopped, and lets none go` : `holds ${size} of the source's WAL`;
-  return [...(size ? [`pipeline ${pipeline} ${holds}.`] : []), ...notices.map((notice) => `pipeline ${pipeline}: ${notice}.`)];
+  const holds =
+    state === "stopped"
+      ? `held ${size} of the source's WAL when it stopped, and lets none go`
+      : `holds ${size} of the source's WAL`;
+  return [
+    ...(size ? [`pipeline ${pipeline} ${holds}.`] : []),
+    ...notices.map((notice) => `pipeline ${pipeline}: ${notice}.`),
+  ];
 }
 
 function recoveryText({ pipeline, last_error }: PipelineReport): string | undefined {

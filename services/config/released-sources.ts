@@ -15,22 +15,29 @@ export async function releaseSources(
   peers: Pick<Peers, "sinkWriter">,
 ): Promise<Finding[]> {
   const kept = new Set([...after.pipelines.values()].map((pipeline) => slotOf(pipeline, after)));
-  const warnings = await mapConcurrently([...before.pipelines.values()], async (pipeline): Promise<Finding[]> => {
-    const slot = slotOf(pipeline, before);
-    if (slot === undefined || kept.has(slot)) return [];
-    try {
-      const worker = await peers.sinkWriter(before.resource.name, clusterOf(pipeline));
-      await worker.releaseSource(connect(pipeline, before.connections), { signal: AbortSignal.timeout(RELEASE_MS) });
-      return [];
-    } catch (error) {
-      const message = `the replication slot of ${labelOf(pipeline.name)} was not removed (${messageOf(error)}). While it is there, the source keeps all of its WAL. Run there: ${removalSql(slot)}`;
-      return [{ field: "pipelines", message, warning: true }];
-    }
-  });
+  const warnings = await mapConcurrently(
+    [...before.pipelines.values()],
+    async (pipeline): Promise<Finding[]> => {
+      const slot = slotOf(pipeline, before);
+      if (slot === undefined || kept.has(slot)) return [];
+      try {
+        const worker = await peers.sinkWriter(before.resource.name, clusterOf(pipeline));
+        await worker.releaseSource(connect(pipeline, before.connections), {
+          signal: AbortSignal.timeout(RELEASE_MS),
+        });
+        return [];
+      } catch (error) {
+        const message = `the replication slot of ${labelOf(pipeline.name)} was not removed (${messageOf(error)}). While it is there, the source keeps all of its WAL. Run there: ${removalSql(slot)}`;
+        return [{ field: "pipelines", message, warning: true }];
+      }
+    },
+  );
   return warnings.flat();
 }
 
 function slotOf(pipeline: Pipeline, { connections }: Namespace): string | undefined {
   const url = connect(pipeline, connections).source?.connection?.url ?? "";
-  return /^postgres(ql)?s?:/i.test(url) ? slotName(checkpointName(pipeline), parseConnectionUrl(url).path) : undefined;
+  return /^postgres(ql)?s?:/i.test(url)
+    ? slotName(checkpointName(pipeline), parseConnectionUrl(url).path)
+    : undefined;
 }

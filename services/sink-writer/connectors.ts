@@ -68,7 +68,8 @@ export const connectors: Connectors = {
     }
     if (spec.source.kind === "mysql")
       return (await import("./sources/mysql/mysql-source.js")).openMysqlSource(spec, signal);
-    if (spec.source.kind === "postgres") return (await import("./sources/postgres/postgres-source.js")).openPostgresSource(spec, signal);
+    if (spec.source.kind === "postgres")
+      return (await import("./sources/postgres/postgres-source.js")).openPostgresSource(spec, signal);
     if (spec.pipeline.source?.format === Format.BINLOG) {
       return new (await import("./sources/mysql/binlog-file-source.js")).BinlogFileSource(spec, signal);
     }
@@ -80,7 +81,8 @@ export const connectors: Connectors = {
   },
 
   async releaseSource(spec, signal) {
-    if (spec.source.kind === "postgres") await (await import("./sources/postgres/postgres-source.js")).releasePostgresSource(spec, signal);
+    if (spec.source.kind === "postgres")
+      await (await import("./sources/postgres/postgres-source.js")).releasePostgresSource(spec, signal);
   },
 
   async openJoins(spec, { signal, isCheck }) {

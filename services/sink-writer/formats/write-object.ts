@@ -16,7 +16,12 @@ export function sameBytes(bytes: Buffer, start: number, other: number, length: n
 }
 
 export function inColumn(column: OutputColumn, error: unknown): unknown {
-  if (!hasCode(error, "bad-row") || error instanceof AbsentValue || error.message.includes(`"${column.name}"`)) return error;
+  if (
+    !hasCode(error, "bad-row") ||
+    error instanceof AbsentValue ||
+    error.message.includes(`"${column.name}"`)
+  )
+    return error;
   return new RowbridgeError("bad-row", `column "${column.name}": ${error.message}`, { remedy: error.remedy });
 }
 

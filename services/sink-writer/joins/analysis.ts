@@ -134,13 +134,19 @@ function readColumns(blocks: readonly Block[]): Map<Source, Set<string>> {
     const paths = [...block.expressions.flatMap(pathsIn), ...using];
     const isIdle = existsOnly.has(block) && block.select.rest.length === 0;
     const selected = isIdle ? [] : block.outputs.flatMap(({ ref }) => ref ?? []);
-    const stars = block.select.items.filter(({ nodes }) => nodes.at(-1)?.key === "*").map(({ nodes }) => nodes);
+    const stars = block.select.items
+      .filter(({ nodes }) => nodes.at(-1)?.key === "*")
+      .map(({ nodes }) => nodes);
     const whole = block.expressions
       .filter((nodes) => !stars.includes(nodes))
       .flatMap(pathsIn)
       .flatMap((path) => block.wholeRow(path))
       .filter(({ source }) => source.table?.columns[0]?.native);
-    for (const { source, column } of [...paths.flatMap((path) => block.candidates(path)), ...whole, ...selected])
+    for (const { source, column } of [
+      ...paths.flatMap((path) => block.candidates(path)),
+      ...whole,
+      ...selected,
+    ])
       read.set(source, (read.get(source) ?? new Set<string>()).add(column));
   }
   return read;

@@ -48,7 +48,8 @@ function expressionContent(site: Site, nodes: Nodes): JsonContent | undefined {
     );
   }
   const isFiltered = nodes.length === 4 && nodes[2]!.key === "FILTER";
-  if ((nodes.length === 2 || isFiltered) && isGroup(second)) return callContent(site, first.key, second.nodes);
+  if ((nodes.length === 2 || isFiltered) && isGroup(second))
+    return callContent(site, first.key, second.nodes);
   if (first.key === "CASE") {
     const isOne = nodes.at(-1)!.key === "END" && nodes.filter(({ key }) => key === "CASE").length === 1;
     const results = split(nodes, ["THEN", "ELSE"]).map((choice) => split(choice, ["WHEN", "END"])[0] ?? []);
@@ -70,7 +71,8 @@ function callContent(site: Site, name: string, inner: Nodes): JsonContent | unde
   const inside = { ...site, isInside: true };
   if (/^(JSON_ARRAYAGG|JSONB?_AGG)$/.test(name))
     return contentOf(inside, split(operands[0] ?? [], ["ORDER", "LIMIT"])[0] ?? []);
-  if (/^(JSON_ARRAY|JSONB?_BUILD_ARRAY)$/.test(name)) return common(operands.map((operand) => contentOf(inside, operand)));
+  if (/^(JSON_ARRAY|JSONB?_BUILD_ARRAY)$/.test(name))
+    return common(operands.map((operand) => contentOf(inside, operand)));
   return /^(JSON_OBJECT|JSONB?_BUILD_OBJECT)$/.test(name) ? objectContent(inside, operands) : undefined;
 }
 
@@ -86,7 +88,8 @@ function objectContent(site: Site, operands: readonly Nodes[]): JsonContent | un
 
 function choiceContent(site: Site, choices: readonly Nodes[]): JsonContent | undefined {
   const isEmpty = ([first, second, more]: Nodes): boolean => {
-    if (!second || second.key === "::") return first?.key === "NULL" || (!site.isInside && first?.text === "[]");
+    if (!second || second.key === "::")
+      return first?.key === "NULL" || (!site.isInside && first?.text === "[]");
     return !site.isInside && !more && first?.key === "JSON_ARRAY" && isGroup(second) && !second.nodes[0];
   };
   const filled = choices.filter((choice) => !isEmpty(choice));

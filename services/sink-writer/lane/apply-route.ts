@@ -33,7 +33,8 @@ export function applyRoute(change: Change, outlet: Outlet, host: RoutingHost): v
 }
 
 function followsDeletes({ events, when, table, index }: Rule): boolean {
-  const takesDeletes = events.length === 0 || (events.includes(Event.DELETE) && events.includes(Event.UPDATE));
+  const takesDeletes =
+    events.length === 0 || (events.includes(Event.DELETE) && events.includes(Event.UPDATE));
   return takesDeletes && !when && (table ?? index)?.onDelete !== OnDelete.IGNORE;
 }
 

@@ -86,7 +86,17 @@ export class Lane {
     else if (error) state = "retrying";
     else if (phase === "starting") state = "starting";
     const { lastError } = this;
-    return { state, caughtUp, position, lagSeconds, rowsWritten, copy, error, lastError, ...this.source?.state?.() };
+    return {
+      state,
+      caughtUp,
+      position,
+      lagSeconds,
+      rowsWritten,
+      copy,
+      error,
+      lastError,
+      ...this.source?.state?.(),
+    };
   }
 
   private async keepRunning(): Promise<void> {

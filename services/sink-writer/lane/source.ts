@@ -111,7 +111,15 @@ export type TableEvent =
        * `copy-start`, `copy-end`: between the two, the log shows every row that the table has.
        */
       readonly kind:
-        "found" | "arrived" | "created" | "altered" | "replaced" | "emptied" | "rewritten" | "copy-start" | "copy-end";
+        | "found"
+        | "arrived"
+        | "created"
+        | "altered"
+        | "replaced"
+        | "emptied"
+        | "rewritten"
+        | "copy-start"
+        | "copy-end";
       readonly table: TableSchema;
     }
   | { readonly kind: "dropped"; readonly table: TableName };

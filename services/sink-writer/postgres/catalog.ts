@@ -87,7 +87,8 @@ function defaultOf(expression: string, type: ColumnType): ColumnDefault {
   const { quoted, bare } = LITERAL.exec(expression)?.groups ?? {};
   const text = quoted?.replaceAll("''", "'") ?? bare;
   const isPadded = expression.endsWith("::bpchar");
-  if (text === undefined || isPadded || (type.kind === "text" && quoted === undefined)) return { kind: "computed" };
+  if (text === undefined || isPadded || (type.kind === "text" && quoted === undefined))
+    return { kind: "computed" };
   return constantOf(text, type);
 }
 

@@ -1,5 +1,11 @@
 import { atField, invalidField, type Finding } from "../../../lib/errors.js";
-import { Event, OnDelete, RedisType, Rule, TableMode } from "../../../lib/gen/rowbridge/config/v1/resources.js";
+import {
+  Event,
+  OnDelete,
+  RedisType,
+  Rule,
+  TableMode,
+} from "../../../lib/gen/rowbridge/config/v1/resources.js";
 import { publishedRules } from "../../../lib/pipelines.js";
 import { displayName, findColumn, identityColumns, type Column, type TableSchema } from "../rows/schema.js";
 import { compileExpression } from "./expressions/compile.js";
@@ -43,29 +49,48 @@ export function refuseUnknownOldValues(route: Route): void {
 }
 
 /** The places of the columns that each option reads from an old row. */
-function oldReads({ rule, field, source, scope, columns, key }: Route): [option: string, reads: readonly number[]][] {
+function oldReads({
+  rule,
+  field,
+  source,
+  scope,
+  columns,
+  key,
+}: Route): [option: string, reads: readonly number[]][] {
   const { redis, table, index, audit } = rule;
   const all = [...source.columns.keys()];
   const aliases = scope.aliases ?? [];
-  const readsOf = (text = ""): readonly number[] => (text ? compileExpression(text, { ...scope, seesChange: true }).reads : []);
+  const readsOf = (text = ""): readonly number[] =>
+    text ? compileExpression(text, { ...scope, seesChange: true }).reads : [];
   const inputsOf = ({ name, origin }: Route["columns"][number]): readonly number[] =>
     origin === undefined ? (aliases[findColumn(aliases, name)]?.expression.reads ?? []) : [origin];
   const takesDeletes = rule.events.length === 0 || rule.events.includes(Event.DELETE);
-  const ofChange = (text = ""): readonly number[] => (takesDeletes || READS_OLD.test(text) ? readsOf(text) : []);
+  const ofChange = (text = ""): readonly number[] =>
+    takesDeletes || READS_OLD.test(text) ? readsOf(text) : [];
   const isCounter = redis?.type === RedisType.COUNTER || !!redis?.by;
   // Elsewhere an old row counts as held, which costs only the delete of a key that is not there.
-  const needsFilter = audit || isCounter || table?.mode === TableMode.INSERT || table?.mode === TableMode.INSERT_IGNORE;
+  const needsFilter =
+    audit || isCounter || table?.mode === TableMode.INSERT || table?.mode === TableMode.INSERT_IGNORE;
   const templates = Object.entries(audit ? {} : identityTemplates(rule));
   return [
     ["key", key.flatMap((place) => inputsOf(columns[place]!))],
-    ...templates.map(([option, text]): [string, readonly number[]] => [option, text ? atField(`${field}.${option}`, () => compileTemplate(text, scope).reads) : []]),
+    ...templates.map(([option, text]): [string, readonly number[]] => [
+      option,
+      text ? atField(`${field}.${option}`, () => compileTemplate(text, scope).reads) : [],
+    ]),
     ["when", ofChange(rule.when)],
     ["redis.by", atField(`${field}.redis.by`, () => ofChange(redis?.by))],
     ["where", needsFilter ? readsOf(rule.where) : []],
     ["transform", needsFilter && rule.transform.length > 0 ? all : []],
-    [`${table ? "table" : "index"}.on_delete`, (table ?? index)?.onDelete === OnDelete.CLEAR_IF_UNCHANGED ? all : []],
+    [
+      `${table ? "table" : "index"}.on_delete`,
+      (table ?? index)?.onDelete === OnDelete.CLEAR_IF_UNCHANGED ? all : [],
+    ],
     // Without a key of its own, the target finds a row by all of its values.
-    ["columns", key.length === 0 && !audit && !redis && !index && !rule.topic ? columns.flatMap(inputsOf) : []],
+    [
+      "columns",
+      key.length === 0 && !audit && !redis && !index && !rule.topic ? columns.flatMap(inputsOf) : [],
+    ],
   ];
 }
 
@@ -81,10 +106,16 @@ export function mayRead(rule: Rule, { name }: Column): boolean {
 /** An old row of unknown values counts as held by every filter, so one rule would delete what another has just written. */
 export function overlappingFilters(rules: readonly Rule[], tables: readonly TableSchema[]): Finding[] {
   const placeOf = ({ table, index, topic, redis }: Rule): string =>
-    JSON.stringify([table?.name, index?.name, topic?.name, redis?.key, redis?.field, redis?.member].map((one) => one ?? ""));
+    JSON.stringify(
+      [table?.name, index?.name, topic?.name, redis?.key, redis?.field, redis?.member].map(
+        (one) => one ?? "",
+      ),
+    );
   const writing = publishedRules(rules).filter(({ rule }) => !rule.query && !rule.audit);
   return writing.flatMap(({ rule, field }) => {
-    const others = writing.filter((other) => rule.where && other.rule !== rule && placeOf(other.rule) === placeOf(rule));
+    const others = writing.filter(
+      (other) => rule.where && other.rule !== rule && placeOf(other.rule) === placeOf(rule),
+    );
     const selects = (one: { rule: Rule; field: string }, table: TableSchema): boolean =>
       Selection.ofRule(one.rule, one.field).has(table);
     const table = tables.find(

@@ -59,8 +59,11 @@ export class DebeziumWriter implements SingleWriter {
     if (options.schema) {
       this.keySchema = keySchema(prefix, keyColumns);
       // Old and new rows share one schema.
-      const mayLack = (column: Column): boolean => !!route.source.keyOnly || !!(column.native && column.generated);
-      const fields = columns.map((one) => (mayLack(one) && !keyColumns.includes(one) ? { ...one, nullable: true } : one));
+      const mayLack = (column: Column): boolean =>
+        !!route.source.keyOnly || !!(column.native && column.generated);
+      const fields = columns.map((one) =>
+        mayLack(one) && !keyColumns.includes(one) ? { ...one, nullable: true } : one,
+      );
       this.wrappers = { key: wrapper(this.keySchema), value: wrapper(envelopeSchema(prefix, fields)) };
     }
     const rowless = { kind: "truncate", before: undefined, after: undefined, origin: undefined } as const;

@@ -12,7 +12,14 @@ import { Selection } from "../../rules/selection.js";
 import { Definitions } from "./log/definitions.js";
 import { Feed } from "./log/feed.js";
 import { LogReader } from "./log/log-reader.js";
-import { describePosition, lsnText, parseLsn, parsePosition, unreadableLog, type Position } from "./log/position.js";
+import {
+  describePosition,
+  lsnText,
+  parseLsn,
+  parsePosition,
+  unreadableLog,
+  type Position,
+} from "./log/position.js";
 import { readCandidates } from "./server/candidates.js";
 import { ChunkReader, type Mark } from "./server/chunks.js";
 import { LeftOutValues } from "./server/left-out-values.js";
@@ -91,7 +98,10 @@ class PostgresSource implements Source<Mark> {
     const oids = candidates.flatMap(({ oid, obstacle }) => (obstacle ? [] : oid));
     const present = await server.shared((session) => readPresent(session, oids, server.options.slot));
     const tables = present.map(({ table }) => table.schema);
-    findings.push(...obstacleFindings(candidates, selection), ...overlappingFilters(this.spec.pipeline.rules, tables));
+    findings.push(
+      ...obstacleFindings(candidates, selection),
+      ...overlappingFilters(this.spec.pipeline.rules, tables),
+    );
     return { findings, tables };
   }
 
@@ -99,11 +109,15 @@ class PostgresSource implements Source<Mark> {
     const { spec, server, watch } = this;
     if (this.unmet.length > 0) throw new RowbridgeError("misconfigured", this.unmet.join("\n"));
     const checkpoint = parsePosition(stored);
-    if (stored !== "" && !checkpoint) throw unreadableLog("the checkpoint was made by another kind of source, or by a newer Rowbridge");
+    if (stored !== "" && !checkpoint)
+      throw unreadableLog("the checkpoint was made by another kind of source, or by a newer Rowbridge");
     const definitions = (this.definitions = new Definitions(parts, this.selection));
     const { feed, start } = await this.openFeed(checkpoint);
     await this.takeUpFullIdentities(definitions);
-    const found = [...definitions.tables.values()].map(({ schema }): TableEvent => ({ kind: "found", table: schema }));
+    const found = [...definitions.tables.values()].map(({ schema }): TableEvent => ({
+      kind: "found",
+      table: schema,
+    }));
     const leftOut = new LeftOutValues({
       server,
       rules: spec.pipeline.rules,
@@ -183,8 +197,12 @@ class PostgresSource implements Source<Mark> {
   /** A rule that stopped for want of old values goes on once they are there, unless the backlog has a row without them. */
   private async takeUpFullIdentities(definitions: Definitions): Promise<void> {
     const { server } = this;
-    const keyed = [...definitions.tables.values()].filter(({ schema }) => schema.keyOnly).map(({ oid }) => oid);
-    const full = await server.select(`SELECT oid FROM pg_class WHERE relreplident = 'f' AND oid = ANY ('{${keyed.join()}}')`);
+    const keyed = [...definitions.tables.values()]
+      .filter(({ schema }) => schema.keyOnly)
+      .map(({ oid }) => oid);
+    const full = await server.select(
+      `SELECT oid FROM pg_class WHERE relreplident = 'f' AND oid = ANY ('{${keyed.join()}}')`,
+    );
     const oids = full.map(({ oid }) => Number(oid));
     const present = await server.shared((session) => readPresent(session, oids, server.options.slot));
     for (const { table } of present.filter(({ table }) => !table.schema.keyOnly)) {

@@ -43,7 +43,12 @@ export function followRelation(known: KnownTable, { relation, types, present }: 
     const isRequired = isKey && !relation.isFull;
     if (!old) {
       const added = now && asAdded({ ...now, ...logged }, known, present);
-      return { id: id ?? ++guessedId, ...added, ...logged, nullable: !isRequired && (added?.nullable ?? true) };
+      return {
+        id: id ?? ++guessedId,
+        ...added,
+        ...logged,
+        nullable: !isRequired && (added?.nullable ?? true),
+      };
     }
     const nullable = !isRequired && (old.nullable || (now?.nullable ?? false));
     const wasSame = sameType(known.types[known.schema.columns.indexOf(old)]!, { typeOid, typmod });
@@ -134,7 +139,8 @@ function loosenedIndexes(
   });
   const key = relation.isFull ? [] : relation.columns.flatMap(({ name, isKey }) => (isKey ? name : []));
   const identity = identityColumns({ columns, indexes }).sort((a, b) => a - b);
-  if (key.length === 0 || identity.map((place) => columns[place]!.name).join("\0") === key.join("\0")) return indexes;
+  if (key.length === 0 || identity.map((place) => columns[place]!.name).join("\0") === key.join("\0"))
+    return indexes;
   const primary: Index = { name: "PRIMARY", kind: "primary", parts: key.map((name) => ({ name })) };
   return [primary, ...indexes.filter(({ kind }) => kind !== "primary")];
 }

@@ -91,7 +91,8 @@ export class Decoder {
   get position(): Position {
     const { transaction: open, lsn } = this;
     const { server, partial } = this.options.start;
-    if (open && open.count > open.skipped) return { server, lsn, partial: { commit: open.commitLsn, count: open.count } };
+    if (open && open.count > open.skipped)
+      return { server, lsn, partial: { commit: open.commitLsn, count: open.count } };
     return { server, lsn, partial: partial && partial.commit >= lsn ? partial : undefined };
   }
 
@@ -100,7 +101,8 @@ export class Decoder {
     const { feed } = this.options;
     while (this.isRepeating || feed.next()) {
       const { bytes, start, end } = feed.messages;
-      const pause = bytes[start] === KEEPALIVE ? this.keepalive(bytes, start) : this.accept(bytes, start + DATA_HEADER);
+      const pause =
+        bytes[start] === KEEPALIVE ? this.keepalive(bytes, start) : this.accept(bytes, start + DATA_HEADER);
       this.isRepeating = pause !== undefined && pause.kind !== "truncate";
       if (pause) return pause;
       this.bytes += end - start + CHANGE_BYTES;
@@ -139,7 +141,12 @@ export class Decoder {
     const micros = EPOCH_MICROS + bytes.readInt32BE(at + 8) * 2 ** 32 + bytes.readUInt32BE(at + 12);
     const xid = bytes.readUInt32BE(at + 16);
     const { stamps, start } = this.options;
-    const commit = stamps && { identity: `${commitLsn} ${micros}`, order: commitLsn, transaction: `${xid}`, micros };
+    const commit = stamps && {
+      identity: `${commitLsn} ${micros}`,
+      order: commitLsn,
+      transaction: `${xid}`,
+      micros,
+    };
     this.transaction = {
       xid,
       commitLsn,
@@ -172,7 +179,9 @@ export class Decoder {
     const transaction = this.transaction!;
     this.lastRelation = undefined;
     if (transaction.count < transaction.skipped) return void transaction.count++;
-    const oids = Array.from({ length: bytes.readUInt32BE(at) }, (_, place) => bytes.readUInt32BE(at + 5 + 4 * place));
+    const oids = Array.from({ length: bytes.readUInt32BE(at) }, (_, place) =>
+      bytes.readUInt32BE(at + 5 + 4 * place),
+    );
     return { kind: "truncate", oids };
   }
 
@@ -194,12 +203,18 @@ export class Decoder {
 
   private add(
     type: number,
-    { table, described, bytes, start }: { table: KnownTable; described: Described; bytes: Buffer; start: number },
+    {
+      table,
+      described,
+      bytes,
+      start,
+    }: { table: KnownTable; described: Described; bytes: Buffer; start: number },
   ): Pause | undefined {
     const { schema } = table;
     const reader = described.reader!;
     const isWhole = type === INSERT || (described.isFull && bytes[start] === OLD_TUPLE);
-    if (!isWhole && !schema.keyOnly) return { kind: "loosen", table: { ...table, schema: { ...schema, keyOnly: true } } };
+    if (!isWhole && !schema.keyOnly)
+      return { kind: "loosen", table: { ...table, schema: { ...schema, keyOnly: true } } };
     let at = start;
     let old: TextRow | undefined;
     if (bytes[at] !== NEW_TUPLE) {
@@ -210,7 +225,8 @@ export class Decoder {
     let after: TextRow | undefined;
     if (type !== DELETE) {
       after = reader.read(bytes, at + 1);
-      if (reader.unexpectedNull >= 0) return { kind: "loosen", table: withNullable(table, reader.unexpectedNull) };
+      if (reader.unexpectedNull >= 0)
+        return { kind: "loosen", table: withNullable(table, reader.unexpectedNull) };
       if (reader.hasGaps) {
         after.rest = old;
         this.gaps.push({ place: this.changes.length, table, row: after, old, before: this.position });
@@ -232,5 +248,8 @@ export class Decoder {
 
 function withNullable(table: KnownTable, place: number): KnownTable {
   const { columns } = table.schema;
-  return { ...table, schema: { ...table.schema, columns: columns.with(place, { ...columns[place]!, nullable: true }) } };
+  return {
+    ...table,
+    schema: { ...table.schema, columns: columns.with(place, { ...columns[place]!, nullable: true }) },
+  };
 }

@@ -74,11 +74,15 @@ export class Definitions {
       const loss = lossOf(known, now);
       changed.push({ table: now.table, loss });
       const ids = new Set(known.schema.columns.map(({ id }) => id));
-      const columns = now.table.schema.columns.map((one) => (ids.has(one.id) ? one : asAdded(one, known, now)));
+      const columns = now.table.schema.columns.map((one) =>
+        ids.has(one.id) ? one : asAdded(one, known, now),
+      );
       const { types, lastAttnum } = now.table;
       // The rest stays as it was until the next batch, so that a crash between the two finds the loss again.
       const owesCopy = loss === "replaced" || undefined;
-      events.push(...this.alter({ ...known, schema: { ...now.table.schema, columns }, types, lastAttnum, owesCopy }));
+      events.push(
+        ...this.alter({ ...known, schema: { ...now.table.schema, columns }, types, lastAttnum, owesCopy }),
+      );
     }
     for (const { table } of survey.filter(({ table }) => !this.tables.has(table.oid))) {
       this.set(table);
@@ -110,7 +114,11 @@ export class Definitions {
 }
 
 function isSameTable(one: KnownTable, other: KnownTable): boolean {
-  const identity = ({ schema, membership }: KnownTable): unknown => [schema.database, schema.name, membership];
+  const identity = ({ schema, membership }: KnownTable): unknown => [
+    schema.database,
+    schema.name,
+    membership,
+  ];
   return isDeepStrictEqual(identity(one), identity(other));
 }
 
@@ -129,7 +137,9 @@ function lossOf(known: KnownTable, { table: now, partitions }: PresentTable): Lo
       if (file === undefined ? broughtRows : isEmptied) return "rewritten";
     }
   }
-  const isRelabelled = Object.entries(known.labels).some(([oid, label]) => (now.labels[oid] ?? label) !== label);
+  const isRelabelled = Object.entries(known.labels).some(
+    ([oid, label]) => (now.labels[oid] ?? label) !== label,
+  );
   // The log's rows since then may have been taken for those of the column that had the name before.
   const isNameReused = now.schema.columns.some(({ id, name }) =>
     known.schema.columns.some((old) => old.name === name && old.id !== id),

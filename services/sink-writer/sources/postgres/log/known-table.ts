@@ -32,5 +32,7 @@ export interface PresentTable {
   /** By attnum, what older rows hold in a column that was added with a default and no rewrite. */
   readonly filledWith: Readonly<Record<string, string>>;
   /** By oid. */
-  readonly partitions: Readonly<Record<string, { readonly changedBy: number; readonly broughtRows: boolean }>>;
+  readonly partitions: Readonly<
+    Record<string, { readonly changedBy: number; readonly broughtRows: boolean }>
+  >;
 }

@@ -93,11 +93,14 @@ export class LogReader {
     if (pause.kind === "survey") yield* this.followSurvey();
     else if (pause.kind === "loosen") {
       watch.surveyAgain();
-      yield this.batchOf(definitions.alter({ ...definitions.tables.get(pause.table.oid)!, schema: pause.table.schema }));
+      yield this.batchOf(
+        definitions.alter({ ...definitions.tables.get(pause.table.oid)!, schema: pause.table.schema }),
+      );
     } else if (pause.kind === "truncate") {
       const transaction = decoder.transaction!;
       const tables = pause.oids.flatMap((oid) => definitions.tables.get(oid) ?? []);
-      for (const table of tables) if (table.isPartitioned) definitions.set({ ...table, truncatedBy: transaction.xid });
+      for (const table of tables)
+        if (table.isPartitioned) definitions.set({ ...table, truncatedBy: transaction.xid });
       transaction.count++;
       const events = tables.map(({ schema }) => ({ kind: "emptied" as const, table: schema }));
       yield { ...this.batch([], decoder.position, events), commit: transaction.trail?.commit };
@@ -147,7 +150,11 @@ export class LogReader {
     yield { ...this.batch(from > 0 ? changes.slice(from) : changes, position), bytes: bytes + filledBytes };
   }
 
-  private batch(changes: readonly Change[], position: Position, tableEvents: readonly TableEvent[] = []): SourceBatch {
+  private batch(
+    changes: readonly Change[],
+    position: Position,
+    tableEvents: readonly TableEvent[] = [],
+  ): SourceBatch {
     const { definitions, watch } = this.options;
     const { committedAt, transaction } = this.decoder;
     const now = Date.now();
@@ -172,12 +179,18 @@ export class LogReader {
     const { mayEcho, watch } = this.options;
     const distance = lsn - this.moved.lsn;
     if (distance <= 0n) return false;
-    return !mayEcho || distance >= ECHO_BYTES || (watch.heldBytes > HELD.bytes && now - this.moved.at >= HELD.everyMs);
+    return (
+      !mayEcho ||
+      distance >= ECHO_BYTES ||
+      (watch.heldBytes > HELD.bytes && now - this.moved.at >= HELD.everyMs)
+    );
   }
 
   private commitOf({ lsn, micros }: Survey): Commit | undefined {
     // Just before any commit that starts there.
     const order = lsn - 1n;
-    return this.options.stamps ? { identity: `catalog ${lsn}`, order, transaction: undefined, micros } : undefined;
+    return this.options.stamps
+      ? { identity: `catalog ${lsn}`, order, transaction: undefined, micros }
+      : undefined;
   }
 }

@@ -4,7 +4,8 @@ import type { Session } from "../../../postgres/session.js";
 import { tokenize } from "./lexer.js";
 
 /** Built in and called stable, but they read the clock, the session or other tables. */
-const UNLOGGED_READS = /^(now|(statement|transaction)_timestamp|(current|pg|txid|has|inet_client|inet_server)_\w+|\w+_to_xml\w*|version)$/;
+const UNLOGGED_READS =
+  /^(now|(statement|transaction)_timestamp|(current|pg|txid|has|inet_client|inet_server)_\w+|\w+_to_xml\w*|version)$/;
 const HARMLESS = /^pg_(typeof|column_size|size_pretty)$/;
 
 /** A function of the user's or an extension's passes only if it is declared to depend on nothing but its arguments. */
@@ -18,8 +19,14 @@ export async function refuseUnloggedCalls(session: Session, sql: string): Promis
   const countsFromToday = calls.some(({ name, count }) => name === "age" && count === 1);
   for (const { name, volatility, own } of functions) {
     if (own !== "t")
-      throw refusal(`${name}() is neither built in nor IMMUTABLE, and the log can't show what it reads; write its body into the query`);
-    if (volatility === "v" || (UNLOGGED_READS.test(name!) && !HARMLESS.test(name!)) || (name === "age" && countsFromToday))
+      throw refusal(
+        `${name}() is neither built in nor IMMUTABLE, and the log can't show what it reads; write its body into the query`,
+      );
+    if (
+      volatility === "v" ||
+      (UNLOGGED_READS.test(name!) && !HARMLESS.test(name!)) ||
+      (name === "age" && countsFromToday)
+    )
       throw refusal(`${name}() can change while the rows that it reads do not, so the target would go stale`);
   }
 }
@@ -28,6 +35,9 @@ function callsIn(nodes: Nodes): { name: string; count: number }[] {
   return nodes.flatMap((node, place) => {
     if (!isGroup(node)) return [];
     const before = nodes[place - 1];
-    return [...(isName(before) ? [{ name: before.text, count: split(node.nodes).length }] : []), ...callsIn(node.nodes)];
+    return [
+      ...(isName(before) ? [{ name: before.text, count: split(node.nodes).length }] : []),
+      ...callsIn(node.nodes),
+    ];
   });
 }

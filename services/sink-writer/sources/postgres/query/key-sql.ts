@@ -28,7 +28,8 @@ export function isAmong(compared: readonly Compared[], tuples: readonly Tuple[])
     rows.push(values.map((value) => (isPadded(value) ? value.trimEnd() : value)));
   if (rows.length === 0) return "FALSE";
   const names = compared.map(({ sql }) => sql).join();
-  if (compared.length === 1) return `${names} IN (${rows.map(([value]) => literal(value!, compared[0]!.column)).join()})`;
+  if (compared.length === 1)
+    return `${names} IN (${rows.map(([value]) => literal(value!, compared[0]!.column)).join()})`;
   // A list of rows becomes as many nested ORs. VALUES does not, but takes a bare literal for text.
   const typed = (value: Value, place: number): string => {
     const { column } = compared[place]!;
@@ -44,10 +45,14 @@ export function searchSql(search: Search, tableOf: (name: TableName) => TableSch
   const { root, columns, lookup, seeds, after, limit } = search;
   const tables = [root, ...(lookup && "tables" in lookup ? lookup.tables.map(tableOf) : [])];
   const at = ([table, name]: Place): Compared =>
-    comparedAs(`t${table}`, tables[table]!.columns.find((column) => column.name === name)!);
+    comparedAs(
+      `t${table}`,
+      tables[table]!.columns.find((column) => column.name === name)!,
+    );
   const key = keyOf(root, "t0");
   const names = key.map(({ sql }) => sql).join();
-  const cursor = after === undefined ? [] : valuesOf(after).map((value, part) => literal(value, key[part]!.column));
+  const cursor =
+    after === undefined ? [] : valuesOf(after).map((value, part) => literal(value, key[part]!.column));
   const conditions = cursor.length > 0 ? [`(${names}) > (${cursor.join()})`] : [];
   if (lookup && "pieces" in lookup) {
     const selects = seeds.map((seed) => {
@@ -79,7 +84,8 @@ function literal(value: Value, column?: Column): string {
   if (typeof value === "boolean") return `${value}`;
   if (typeof value === "number") return `'${value}'::float8`;
   if (typeof value === "bigint" || value instanceof Decimal) {
-    if (column?.type.kind === "bit") return `B'${BigInt(value.toString()).toString(2).padStart(column.type.bits, "0")}'`;
+    if (column?.type.kind === "bit")
+      return `B'${BigInt(value.toString()).toString(2).padStart(column.type.bits, "0")}'`;
     return column?.native?.builtIn === "money" ? `(${value.toString()})::money` : value.toString();
   }
   if (Buffer.isBuffer(value)) return `'\\x${value.toString("hex")}'::bytea`;

@@ -18,7 +18,7 @@ const MOMENTS = /^\s*(now|today|tomorrow|yesterday)\b/i;
 export function tokenize(sql: string): Token[] {
   if (sql.includes("\0")) throw refusal("it holds a NUL character");
   const tokens: Token[] = [];
-  for (let at = 0; at < sql.length; ) {
+  for (let at = 0; at < sql.length;) {
     if (sql.startsWith("/*", at)) {
       at = commentEnd(sql, at);
       continue;
@@ -38,13 +38,17 @@ function tokenAt(sql: string, at: number): Token {
     // In `a=-1`, the sign is the number's.
     if (kind === "symbol" && !/[~!@#%^&|`?]/.test(text)) text = text[0] + text.slice(1).replace(/[+-]+$/, "");
     const span = { kind, at, end: at + text.length };
-    if (kind === "word") return { ...span, text: text.replace(/[A-Z]/g, (one) => one.toLowerCase()), key: text.toUpperCase() };
+    if (kind === "word")
+      return { ...span, text: text.replace(/[A-Z]/g, (one) => one.toLowerCase()), key: text.toUpperCase() };
     if (kind === "symbol") return { ...span, text, key: KNOWN_SYMBOL.test(text) ? text : "OPERATOR" };
     if (kind === "name") return { ...span, text: text.slice(1, -1).replaceAll('""', '"'), key: "" };
     return { ...span, text: text.startsWith("'") ? text.slice(1, -1).replaceAll("''", "'") : text, key: "" };
   }
-  if (/^\$\d/.test(sql.slice(at, at + 2))) throw refusal('write it with no "$1", since Rowbridge adds the keys itself');
-  throw refusal(/['"$]/.test(sql[at]!) ? "a quote is never closed" : `it can't be read at ${JSON.stringify(sql[at])}`);
+  if (/^\$\d/.test(sql.slice(at, at + 2)))
+    throw refusal('write it with no "$1", since Rowbridge adds the keys itself');
+  throw refusal(
+    /['"$]/.test(sql[at]!) ? "a quote is never closed" : `it can't be read at ${JSON.stringify(sql[at])}`,
+  );
 }
 
 /** Comments nest. */
@@ -62,7 +66,11 @@ function commentEnd(sql: string, start: number): number {
 function translated(token: Token, place: number, all: readonly Token[]): Token | Token[] {
   const { kind, key, text } = token;
   const [before, next] = [all[place - 1]?.key ?? "", all[place + 1]];
-  if (kind === "string" && MOMENTS.test(text) && /^(DATE|TIME(STAMP)?(TZ)?)$/.test(next?.key === "::" ? (all[place + 2]?.key ?? "") : before))
+  if (
+    kind === "string" &&
+    MOMENTS.test(text) &&
+    /^(DATE|TIME(STAMP)?(TZ)?)$/.test(next?.key === "::" ? (all[place + 2]?.key ?? "") : before)
+  )
     throw refusal(`'${text}' changes while the rows do not, so the target would go stale`);
   if (key === "DISTINCT" && next?.key === "ON")
     throw refusal("with DISTINCT ON, one row displaces others; use a LATERAL subquery with LIMIT 1");
@@ -82,6 +90,7 @@ function translated(token: Token, place: number, all: readonly Token[]): Token |
     key === "ILIKE" ||
     (key === "ZONE" && all[place - 2]?.key === "AT");
   if (isOperator) return { ...token, kind: "symbol", key: "OPERATOR" };
-  if ((key === "CUBE" && next?.key === "(") || (key === "GROUPING" && next?.key === "SETS")) return { ...token, key: "ROLLUP" };
+  if ((key === "CUBE" && next?.key === "(") || (key === "GROUPING" && next?.key === "SETS"))
+    return { ...token, key: "ROLLUP" };
   return key === "OFFSET" ? { ...token, key: "LIMIT" } : token;
 }

@@ -1,14 +1,28 @@
 import pLimit from "p-limit";
 import type { Endpoint } from "../../../../../lib/connection-url.js";
 import { hasCode, RowbridgeError } from "../../../../../lib/errors.js";
-import type { Cascade, Lookup, PreparedQuery, Querier, Result, Search, Statement } from "../../../joins/querier.js";
+import type {
+  Cascade,
+  Lookup,
+  PreparedQuery,
+  Querier,
+  Result,
+  Search,
+  Statement,
+} from "../../../joins/querier.js";
 import { refusal } from "../../../joins/sql-tree.js";
 import { quoteName, quoteText } from "../../../postgres/quoting.js";
 import { serverReport } from "../../../postgres/server-error.js";
 import { Session, type Field, type RawRow } from "../../../postgres/session.js";
 import { describeTypes } from "../../../postgres/types.js";
 import type { Row } from "../../../rows/row.js";
-import { displayName, identityColumns, tableId, type TableName, type TableSchema } from "../../../rows/schema.js";
+import {
+  displayName,
+  identityColumns,
+  tableId,
+  type TableName,
+  type TableSchema,
+} from "../../../rows/schema.js";
 import { readPresent } from "../server/present-tables.js";
 import { PATIENCE_MS } from "../server/server.js";
 import { RowLayout } from "../values/text-row.js";
@@ -29,7 +43,11 @@ interface Answer {
   bytes: number;
 }
 
-export async function openPostgresQuerier(endpoint: Endpoint, timeoutMs: number, signal: AbortSignal): Promise<Querier> {
+export async function openPostgresQuerier(
+  endpoint: Endpoint,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<Querier> {
   const connect = async (): Promise<Session> => {
     const session = await Session.open(endpoint, signal);
     session.timeoutMs = timeoutMs;
@@ -64,7 +82,9 @@ class PostgresQuerier implements Querier {
          WHERE n.nspname = ${quoteText(name.database)} AND c.relname = ${quoteText(name.name)}`,
       );
       if (row?.inherited === "t")
-        throw refusal(`other tables inherit from ${displayName(name)}, and the log has their rows under their own names`);
+        throw refusal(
+          `other tables inherit from ${displayName(name)}, and the log has their rows under their own names`,
+        );
       const [present] = row ? await readPresent(session, [Number(row.oid)], "") : [];
       if (present) this.tables.set(tableId(name), present.table.schema);
       return present?.table.schema;
@@ -85,7 +105,10 @@ class PostgresQuerier implements Querier {
     return {
       columns,
       read: async (keys): Promise<Result | undefined> => {
-        const answer = await this.select(head + isAmong(key, keys) + tail, keys.length > 1 ? MOST_BYTES : Infinity);
+        const answer = await this.select(
+          head + isAmong(key, keys) + tail,
+          keys.length > 1 ? MOST_BYTES : Infinity,
+        );
         if (keys.length > 1 && answer.bytes > MOST_BYTES) return undefined;
         const shape = JSON.stringify(answer.fields);
         if (answer.fields.length !== columns.length) return { rows: [], bytes: 0, shape };
@@ -102,7 +125,9 @@ class PostgresQuerier implements Querier {
   }
 
   async find(search: Search): Promise<Row[]> {
-    const layout = new RowLayout(search.columns.map((name) => search.root.columns.find((one) => one.name === name)!));
+    const layout = new RowLayout(
+      search.columns.map((name) => search.root.columns.find((one) => one.name === name)!),
+    );
     return (await this.select(this.sqlOf(search), Infinity)).rows.map((raw) => layout.rowOf(raw));
   }
 
@@ -134,7 +159,8 @@ class PostgresQuerier implements Querier {
     return answerOf(this.reading, sql, mostBytes).catch((error: unknown) => {
       const { state = "", text = "" } = serverReport(error) ?? {};
       // The lane then works the query out again, which tells whether it still fits.
-      if (ALTERED.test(state)) throw new RowbridgeError("unavailable", `a query's table has changed: ${text}`);
+      if (ALTERED.test(state))
+        throw new RowbridgeError("unavailable", `a query's table has changed: ${text}`);
       if (!ROW_FAULTS.test(state)) throw error;
       throw new RowbridgeError("bad-row", `the query fails: ${text} (error ${state})`, {
         remedy: "Mend the query or the rows.",

@@ -41,7 +41,9 @@ export async function readCandidates(session: Session, selection: Selection): Pr
   );
   const parents = new Map(listed.map(({ oid, parent }) => [oid, parent]));
   const selected = new Set(
-    listed.filter((row) => selection.has({ database: row.nspname!, name: row.relname! })).map(({ oid }) => oid),
+    listed
+      .filter((row) => selection.has({ database: row.nspname!, name: row.relname! }))
+      .map(({ oid }) => oid),
   );
   const isCovered = (oid: string | null | undefined): boolean =>
     !!parents.get(oid) && (selected.has(parents.get(oid)) || isCovered(parents.get(oid)));
@@ -69,19 +71,22 @@ function obstacleOf(facts: Facts): string | undefined {
   const { identity, hasPrimaryKey, oddPartition } = facts;
   const alter = `ALTER TABLE ${quoteTable(facts)}`;
   const danger = "so publishing it would make the application's own UPDATEs and DELETEs fail";
-  if (!facts.isLogged) return `is unlogged, or has an unlogged or foreign partition, so the log lacks its rows; run ${alter} SET LOGGED`;
+  if (!facts.isLogged)
+    return `is unlogged, or has an unlogged or foreign partition, so the log lacks its rows; run ${alter} SET LOGGED`;
   if (facts.isPartitioned) {
     if (!hasPrimaryKey)
       return `is partitioned and has no primary key, and a new partition has no replica identity without one, ${danger}; add a primary key`;
     const odd = oddPartition ?? (identity === "d" || identity === "f" ? undefined : quoteTable(facts));
-    if (odd) return `must be known by its primary key in every partition; run ALTER TABLE ${odd} REPLICA IDENTITY DEFAULT`;
+    if (odd)
+      return `must be known by its primary key in every partition; run ALTER TABLE ${odd} REPLICA IDENTITY DEFAULT`;
   } else if (!{ d: hasPrimaryKey, i: facts.hasIdentityIndex, f: true, n: false }[identity]) {
     const fix = hasPrimaryKey
       ? `run ${alter} REPLICA IDENTITY DEFAULT`
       : `add a primary key that is neither deferrable nor generated, or run ${alter} REPLICA IDENTITY FULL`;
     return `has no replica identity, ${danger}; ${fix}`;
   }
-  if (!facts.isOwned) return "can only be published by its owner; make the account a member of the role that owns it";
+  if (!facts.isOwned)
+    return "can only be published by its owner; make the account a member of the role that owns it";
   if (!facts.isReadable)
     return "can't be read in full, or locked, by the account; it needs USAGE on the schema, the owner's privileges on the table, and BYPASSRLS if row security is forced";
   return undefined;

@@ -49,7 +49,9 @@ export class ChunkReader implements TableReader<Mark> {
     const { maxRows, server } = this.host;
     const key = identityColumns(table);
     const names = nameList(key.map((place) => table.columns[place]!.name));
-    const signature = key.map((place) => `${table.columns[place]!.id} ${table.columns[place]!.native!.name}`).join();
+    const signature = key
+      .map((place) => `${table.columns[place]!.id} ${table.columns[place]!.native!.name}`)
+      .join();
     // A cursor in another key's order means nothing.
     const [madeFor, ...values] = JSON.parse(cursor ?? "[]") as string[];
     const after = madeFor === signature ? `WHERE (${names}) > (${values.map(quoteText).join()})` : "";
@@ -66,7 +68,9 @@ export class ChunkReader implements TableReader<Mark> {
     }
     if (bytes > 0) this.limits.set(table, Math.min(maxRows, Math.ceil((rows.length * CHUNK_BYTES) / bytes)));
     const isLast = rows.length < limit && bytes <= MOST_BYTES;
-    const next = isLast ? undefined : JSON.stringify([signature, ...key.map((place) => rows.at(-1)!.text(place))]);
+    const next = isLast
+      ? undefined
+      : JSON.stringify([signature, ...key.map((place) => rows.at(-1)!.text(place))]);
     return { rows, bytes, cursor: next, end: { lsn: await server.logEnd() } };
   }
 
@@ -112,7 +116,8 @@ export class ChunkReader implements TableReader<Mark> {
 
 function fitSql({ oid, schema, types }: KnownTable): string {
   const wanted = schema.columns.map(
-    ({ id, name }, place) => `(${id}, ${quoteText(name)}, ${types[place]!.typeOid}::oid, ${types[place]!.typmod})`,
+    ({ id, name }, place) =>
+      `(${id}, ${quoteText(name)}, ${types[place]!.typeOid}::oid, ${types[place]!.typmod})`,
   );
   return `SELECT count(*) = ${wanted.length} FROM pg_attribute
     JOIN (VALUES ${wanted.join()}) wanted (attnum, attname, atttypid, atttypmod) USING (attnum, attname, atttypid, atttypmod)

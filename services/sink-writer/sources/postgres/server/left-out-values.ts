@@ -47,14 +47,18 @@ export class LeftOutValues {
   constructor(private readonly host: LeftOutHost) {}
 
   /** Pauses whenever it holds much, with the first gap that is still open, and at the end with none. */
-  async *fill(changes: Change[], gaps: readonly Gap[]): AsyncGenerator<{ next: Gap | undefined; bytes: number }> {
+  async *fill(
+    changes: Change[],
+    gaps: readonly Gap[],
+  ): AsyncGenerator<{ next: Gap | undefined; bytes: number }> {
     const open = gaps
       .map((gap) => ({ gap, places: this.wantedOf(gap.table.schema).filter((place) => !gap.row.has(place)) }))
       .filter(({ places }) => places.length > 0);
     if (open.length === 0) return;
     const overtake = ({ gap }: Request): void => {
       const { row, old, table, place } = gap;
-      const isMoved = old && identityColumns(table.schema).some((column) => old.text(column) !== row.text(column));
+      const isMoved =
+        old && identityColumns(table.schema).some((column) => old.text(column) !== row.text(column));
       changes[place] = { ...changes[place]!, overtaken: isMoved ? "moved" : "in-place" };
     };
     await this.host.server.awaitVisible();
@@ -70,7 +74,9 @@ export class LeftOutValues {
     let [done, bytes] = [0, 0];
     for await (const group of this.select(selects)) {
       for (const raw of group) {
-        const number = Number(raw.bytes.toString("latin1", raw.start + 6, raw.start + 6 + raw.bytes.readInt32BE(raw.start + 2)));
+        const number = Number(
+          raw.bytes.toString("latin1", raw.start + 6, raw.start + 6 + raw.bytes.readInt32BE(raw.start + 2)),
+        );
         while (done < number) overtake(requests[done++]!);
         const { gap, places } = requests[done++]!;
         const values = gap.row.layout.rowOf(raw, places, 1);
@@ -93,7 +99,9 @@ export class LeftOutValues {
     const rules = publishedRules(this.host.rules)
       .filter(({ rule, field }) => !rule.query && Selection.ofRule(rule, field).has(table))
       .map(({ rule }) => rule);
-    places = table.columns.flatMap((column, place) => (rules.some((rule) => mayRead(rule, column)) ? place : []));
+    places = table.columns.flatMap((column, place) =>
+      rules.some((rule) => mayRead(rule, column)) ? place : [],
+    );
     this.wanted.set(table, places);
     return places;
   }
@@ -117,7 +125,10 @@ export class LeftOutValues {
       yield* this.session.stream(selects.join(";"));
     } catch (error) {
       if (!ALTERED.includes(serverReport(error)?.state ?? "")) throw error;
-      throw new RowbridgeError("unavailable", `a table was altered while it was read: ${(error as Error).message}`);
+      throw new RowbridgeError(
+        "unavailable",
+        `a table was altered while it was read: ${(error as Error).message}`,
+      );
     }
   }
 }

@@ -74,11 +74,17 @@ function presentOf({ oid, schema: declared, attributes }: CatalogTable, details:
   // The log leaves generated columns out, so they can only be read by a key that has none.
   const loggedIndexes = indexes.filter(
     ({ kind, parts }) =>
-      kind === "plain" || !declared.columns.some((one) => one.generated && parts.some(({ name }) => name === one.name)),
+      kind === "plain" ||
+      !declared.columns.some((one) => one.generated && parts.some(({ name }) => name === one.name)),
   );
   const hasKey = identityColumns({ ...declared, indexes: loggedIndexes }).length > 0;
   const columns = declared.columns.filter(({ generated }) => hasKey || !generated);
-  const schema: TableSchema = { ...declared, columns, indexes: loggedIndexes, ...(!isFull && { keyOnly: true }) };
+  const schema: TableSchema = {
+    ...declared,
+    columns,
+    indexes: loggedIndexes,
+    ...(!isFull && { keyOnly: true }),
+  };
   const types = attributes.flatMap(({ typeOid, typmod, isGenerated }) =>
     hasKey || !isGenerated ? { typeOid, typmod } : [],
   );

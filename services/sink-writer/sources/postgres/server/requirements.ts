@@ -21,11 +21,14 @@ export async function unmetRequirements(server: Server): Promise<string[]> {
   );
   const { level, standby, account, database, creates, replicates, room } = row!;
   return [
-    level !== "logical" && `wal_level is ${level}; run ALTER SYSTEM SET wal_level = logical, and restart the server`,
+    level !== "logical" &&
+      `wal_level is ${level}; run ALTER SYSTEM SET wal_level = logical, and restart the server`,
     standby === "t" && "the server is a standby, where no publication can be made; connect to the primary",
     replicates !== "t" && `the account may not read the log; run ALTER ROLE ${account} REPLICATION`,
-    creates !== "t" && `the account may not make a publication; run GRANT CREATE ON DATABASE ${database} TO ${account}`,
-    room !== "t" && "every replication slot is taken; raise max_replication_slots, or drop one that is not in use",
+    creates !== "t" &&
+      `the account may not make a publication; run GRANT CREATE ON DATABASE ${database} TO ${account}`,
+    room !== "t" &&
+      "every replication slot is taken; raise max_replication_slots, or drop one that is not in use",
   ].filter((message) => message !== false);
 }
 

@@ -60,7 +60,10 @@ export class Server {
 
   /** For reading rows. A policy that would hide some is an error there. */
   reading(lockMs = 0): Promise<Session> {
-    return connect(this.options, `lock_timeout = ${lockMs}; SET row_security = off; SET default_transaction_read_only = on`);
+    return connect(
+      this.options,
+      `lock_timeout = ${lockMs}; SET row_security = off; SET default_transaction_read_only = on`,
+    );
   }
 
   replication(): Promise<Session> {
@@ -76,7 +79,9 @@ export class Server {
     await sleep(FLUSH_WAIT_MS);
     // The stream has only what is flushed, and only a commit that wrote something forces that.
     if ((await read("flush")) < end)
-      await this.select("SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'rowbridge', '')");
+      await this.select(
+        "SET LOCAL synchronous_commit = local; SELECT pg_logical_emit_message(true, 'rowbridge', '')",
+      );
     return end;
   }
 
@@ -96,7 +101,9 @@ export class Server {
   /** Gives a test of whether a transaction is still hidden. */
   async forgetVisible(): Promise<(xid: number) => boolean> {
     const [row] = await this.select("SELECT pg_current_snapshot() AS snapshot");
-    const [, next, ...running] = row!.snapshot!.match(/\d+/g)!.map((xid) => Number(BigInt(xid) & 0xffffffffn));
+    const [, next, ...running] = row!
+      .snapshot!.match(/\d+/g)!
+      .map((xid) => Number(BigInt(xid) & 0xffffffffn));
     const isHidden = (xid: number): boolean => ((xid - next!) | 0) >= 0 || running.includes(xid);
     this.unseen = this.unseen.filter(isHidden);
     return isHidden;

@@ -31,9 +31,13 @@ export class Slot {
     const { server, name } = this;
     const state = await this.read();
     if (state.pid && this.isForeign(state)) {
-      throw new RowbridgeError("unavailable", `the slot ${name} is in use by a pipeline of this name with another target`, {
-        remedy: "Give one of the two a `checkpoint` name of its own.",
-      });
+      throw new RowbridgeError(
+        "unavailable",
+        `the slot ${name} is in use by a pipeline of this name with another target`,
+        {
+          remedy: "Give one of the two a `checkpoint` name of its own.",
+        },
+      );
     }
     await this.evict();
     if (this.isForeign(state)) await server.select(`COMMENT ON PUBLICATION ${name} IS '${this.comment}'`);
@@ -50,7 +54,9 @@ export class Slot {
     const state = await this.read();
     if (!state.confirmed) throw unreadableLog(`the replication slot ${name} is gone, and the log with it`);
     if (state.status === "lost")
-      throw unreadableLog(`the server gave up the replication slot ${name}, which held more than max_slot_wal_keep_size`);
+      throw unreadableLog(
+        `the server gave up the replication slot ${name}, which held more than max_slot_wal_keep_size`,
+      );
     if (state.publishes !== "t") throw unreadableLog(`the publication ${name} was dropped or altered`);
   }
 
@@ -72,7 +78,9 @@ export class Slot {
   async create(replication: Session): Promise<bigint> {
     const { timeoutMs } = replication;
     replication.timeoutMs = PATIENCE_MS;
-    const [row] = await replication.select(`CREATE_REPLICATION_SLOT ${this.name} LOGICAL pgoutput NOEXPORT_SNAPSHOT`);
+    const [row] = await replication.select(
+      `CREATE_REPLICATION_SLOT ${this.name} LOGICAL pgoutput NOEXPORT_SNAPSHOT`,
+    );
     replication.timeoutMs = timeoutMs;
     return parseLsn(row!.consistent_point!);
   }
@@ -81,7 +89,10 @@ export class Slot {
   async remove(): Promise<void> {
     const others = `FROM pg_stat_activity WHERE application_name = '${this.name}' AND pid <> pg_backend_pid()`;
     if (this.isForeign(await this.read()))
-      throw new RowbridgeError("conflict", "it was last used with another target, and may be another pipeline's");
+      throw new RowbridgeError(
+        "conflict",
+        "it was last used with another target, and may be another pipeline's",
+      );
     for (const deadline = Date.now() + LEAVING_MS; Date.now() < deadline; await sleep(POLL_MS))
       if ((await this.server.select(`SELECT pid ${others}`)).length === 0) break;
     await this.evict();
@@ -90,7 +101,9 @@ export class Slot {
 
   private async drop(): Promise<void> {
     const { server, name } = this;
-    await server.select(`SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '${name}'`);
+    await server.select(
+      `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = '${name}'`,
+    );
     await server.select(`SET LOCAL lock_timeout = '5s'; DROP PUBLICATION IF EXISTS ${name}`);
   }
 
@@ -99,7 +112,10 @@ export class Slot {
     const deadline = Date.now() + this.server.options.timeoutMs;
     for (let { pid } = await this.read(); pid; { pid } = await this.read()) {
       if (Date.now() > deadline)
-        throw new RowbridgeError("unavailable", `the slot ${this.name} is still held by the server's process ${pid}`);
+        throw new RowbridgeError(
+          "unavailable",
+          `the slot ${this.name} is still held by the server's process ${pid}`,
+        );
       await this.server.select(`SELECT pg_terminate_backend(${pid})`).catch((error: unknown) => {
         if (serverReport(error)?.state !== "42501") throw error;
       });

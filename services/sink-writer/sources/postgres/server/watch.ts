@@ -128,7 +128,9 @@ export class Watch {
     );
     let isWhole = true;
     for (const { name } of members.filter(({ oid }) => !fit.has(Number(oid)))) {
-      const removed = await server.select(`ALTER PUBLICATION ${slot} DROP TABLE ONLY ${name}`).catch(unlessOvertaken);
+      const removed = await server
+        .select(`ALTER PUBLICATION ${slot} DROP TABLE ONLY ${name}`)
+        .catch(unlessOvertaken);
       isWhole &&= removed !== undefined;
     }
     const lost = candidates.find(({ oid, obstacle }) => obstacle && scope.isFollowed(oid));
@@ -138,10 +140,13 @@ export class Watch {
       });
     }
     const oids = new Set(members.map(({ oid }) => Number(oid)).filter((oid) => fit.has(oid)));
-    const notices = candidates.flatMap(({ obstacle }) => (obstacle ? `a table is left out: ${obstacle}` : []));
+    const notices = candidates.flatMap(({ obstacle }) =>
+      obstacle ? `a table is left out: ${obstacle}` : [],
+    );
     for (const table of [...fit.values()].filter(({ oid }) => !oids.has(oid))) {
       if (await this.add(table)) oids.add(table.oid);
-      else notices.push(`${displayName(table)} is published once the transactions that write to it have ended`);
+      else
+        notices.push(`${displayName(table)} is published once the transactions that write to it have ended`);
     }
     this.notices = notices;
     return { oids: [...oids], isWhole: isWhole && oids.size === fit.size };

@@ -12,7 +12,7 @@ export function arrayWriter(elementType: string): (text: Buffer, out: ByteWriter
   const element = elementWriter(elementType);
   return (text, out) => {
     const json = new JsonWriter(out);
-    for (let at = text.indexOf(OPEN!); at >= 0 && at < text.length; ) {
+    for (let at = text.indexOf(OPEN!); at >= 0 && at < text.length;) {
       const byte = text[at]!;
       if (byte === OPEN || byte === CLOSE || byte === delimiter) {
         out.ascii(byte === OPEN ? "[" : byte === CLOSE ? "]" : ",");

@@ -32,7 +32,8 @@ export function readerOf({ name, type, native }: Column): ValueReader {
     case "integer":
       return readInteger;
     case "bit":
-      return (bytes, start, end, sink) => writeWide(BigInt(`0b${bytes.toString("latin1", start, end)}`), sink);
+      return (bytes, start, end, sink) =>
+        writeWide(BigInt(`0b${bytes.toString("latin1", start, end)}`), sink);
     case "decimal":
       if (builtIn === "money") return moneyReader(type.scale);
       return (bytes, start, end, sink) =>

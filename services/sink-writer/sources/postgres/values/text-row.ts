@@ -27,7 +27,8 @@ export class RowLayout {
     for (let field = -skipped; field < (places ?? this.columns).length; field++) {
       const length = bytes.readInt32BE(at);
       at += 4;
-      if (field >= 0) row.offsets[row.base + (places ? places[field]! : field)] = length < 0 ? NULL_VALUE : at;
+      if (field >= 0)
+        row.offsets[row.base + (places ? places[field]! : field)] = length < 0 ? NULL_VALUE : at;
       if (length > 0) at += length;
     }
     return row;

@@ -1,0 +1,12 @@
+import { joinTests } from "./joins.js";
+import { rowTests } from "./rows.js";
+import { schemaTests } from "./schemas.js";
+import { slotTests } from "./slots.js";
+import { useServers } from "./stage.js";
+
+// One file, so that they share servers.
+const servers = useServers();
+rowTests(servers);
+schemaTests(servers);
+slotTests(servers);
+joinTests(servers);
