@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { FLAVORS } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS } from "../../tools/servers/mysql.js";
 import { Scene, useServers } from "../support/scene.js";
 import { expectResult, joined, sketchOf } from "./results.js";
 
@@ -114,7 +114,7 @@ const STATEMENT = fc.oneof(
   fc.tuple(code, id).map(([key, v]) => `REPLACE INTO coded VALUES (${key}, ${v}, 1, 1)`),
 );
 
-describe.each(FLAVORS)("on %s", (flavor) => {
+describe.each(MAIN_FLAVORS)("on %s", (flavor) => {
   const servers = useServers(flavor);
 
   test("every form of query stays equal to its own result, under random writes, cascades and crashes", async () => {

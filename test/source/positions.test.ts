@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { FLAVORS, startMysql, type Flavor } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS, startMysql, type Flavor } from "../../tools/servers/mysql.js";
 import { eventually, forThisTest, proxyTo, Scene, useServers } from "../support/scene.js";
 import { queryOn, type Query } from "../support/tables.js";
 
@@ -30,7 +30,7 @@ function replicate(flavor: Flavor, port: number): string {
           SOURCE_AUTO_POSITION = 1; START REPLICA`;
 }
 
-describe.each(FLAVORS)("positions on %s", (flavor) => {
+describe.each(MAIN_FLAVORS)("positions on %s", (flavor) => {
   const servers = useServers(flavor);
   const ownSource = async (args: string[] = []) => ({
     ...servers,

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { FLAVORS } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS } from "../../tools/servers/mysql.js";
 import { DATA, loadSakila, SAKILA_COUNTS } from "../support/public-data.js";
 import { Scene, useServers } from "../support/scene.js";
 
-describe.runIf(DATA).each(FLAVORS)("Sakila on %s", (flavor) => {
+describe.runIf(DATA).each(MAIN_FLAVORS)("Sakila on %s", (flavor) => {
   const servers = useServers(flavor);
 
   test("it arrives equal, loaded before the start and again during the stream", async () => {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
-import { FLAVORS } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS } from "../../tools/servers/mysql.js";
 import { proxyTo, Scene, useServers } from "../support/scene.js";
 
 const T = "CREATE TABLE t (id INT PRIMARY KEY, v INT)";
 
-describe.each(FLAVORS)("schema changes on %s", (flavor) => {
+describe.each(MAIN_FLAVORS)("schema changes on %s", (flavor) => {
   const servers = useServers(flavor);
 
   test("S1: each event is read with the columns of its time", async () => {

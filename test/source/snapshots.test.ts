@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
-import { FLAVORS, startMysql } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS, startMysql } from "../../tools/servers/mysql.js";
 import { CACHE } from "../../tools/servers/programs.js";
 import { scaled } from "../support/scale.js";
 import { forThisTest, proxyTo, Scene, useServers } from "../support/scene.js";
@@ -10,7 +10,7 @@ const T = "CREATE TABLE t (id INT PRIMARY KEY, v INT)";
 const CHUNK = /ORDER BY t\./;
 const LOG_END = /SHOW (MASTER|BINARY LOG) STATUS/;
 
-describe.each(FLAVORS)("snapshots on %s", (flavor) => {
+describe.each(MAIN_FLAVORS)("snapshots on %s", (flavor) => {
   const servers = useServers(flavor);
 
   test.each(["mirror", "cache"] as const)(

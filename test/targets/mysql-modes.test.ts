@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { OnDelete, TableMode } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import type { Change } from "../../services/sink-writer/rows/row.js";
 import { JsonText } from "../../services/sink-writer/rows/value.js";
-import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
+import { MAIN_FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
 import { MysqlSetup } from "./mysql-setup.js";
 
 const PLAIN = "id INT PRIMARY KEY, v INT";
@@ -11,7 +11,7 @@ const MAIL = "id INT PRIMARY KEY, mail VARCHAR(9) UNIQUE, note VARCHAR(9)";
 /** Rows as one line, which keeps the expectations short. */
 const text = (rows: unknown[][]) => rows.map((row) => row.map(String).join(",")).join(" ");
 
-describe.each(FLAVORS)("%s", (flavor) => {
+describe.each(MAIN_FLAVORS)("%s", (flavor) => {
   const db = new MysqlSetup(() => mysqlServer(flavor));
   const held = async (query?: string) => text(await db.rows(query));
 

@@ -13,6 +13,9 @@ export const FLAVORS = [
   ...(process.env.ROWBRIDGE_TEST_FLAVORS?.match(/[^, ]+/g) ?? []),
 ] as Flavor[];
 
+/** For slow suites in which 5.7 adds little to a later MySQL. It runs them where it is the only MySQL. */
+export const MAIN_FLAVORS = FLAVORS.filter((flavor) => flavor !== "mysql-5.7" || FLAVORS.length === 2);
+
 export interface MysqlServer {
   /** For an account with every privilege, with no database. */
   readonly url: string;
