@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
+import { startClickHouse } from "../../tools/servers/clickhouse.js";
 import { FLAVORS, mysqlServer } from "../../tools/servers/mysql.js";
 import { startPostgres } from "../../tools/servers/postgres.js";
 import { rowbridge as command } from "../support/rowbridge.js";
@@ -57,9 +58,16 @@ test.each(FLAVORS)(
 );
 
 test("K4: random cascades with SIGKILLs, backlogs and copies under way leave every target equal", async () => {
-  const postgres = await forThisTest(startPostgres());
+  const [postgres, clickhouse] = await Promise.all([
+    forThisTest(startPostgres()),
+    forThisTest(startClickHouse()),
+  ]);
   const client = await postgres.connect();
   const family = await Family.open(servers, {
+    clickhouse: {
+      url: `${clickhouse.url}/olap`,
+      rowsOf: (table) => clickhouse.query(`SELECT * FROM olap.${table}_live`),
+    },
     postgres: { url: `${postgres.url()}/public`, rowsOf: (table) => client.query(`SELECT * FROM ${table}`) },
   });
   const rowbridge = await family.start({ source: { chunk_rows: 40 } });
