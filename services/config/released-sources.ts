@@ -1,4 +1,4 @@
-import { parseConnectionUrl } from "../../lib/connection-url.js";
+import { formatAddress, parseConnectionUrl } from "../../lib/connection-url.js";
 import { messageOf, type Finding } from "../../lib/errors.js";
 import type { Pipeline } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { mapConcurrently } from "../../lib/map-concurrently.js";
@@ -19,7 +19,8 @@ export async function releaseSources(
     [...before.pipelines.values()],
     async (pipeline): Promise<Finding[]> => {
       const slot = slotOf(pipeline, before);
-      if (slot === undefined || kept.has(slot)) return [];
+      if (slot === undefined) return [];
+      if (kept.has(slot)) return movedSlot(pipeline, slot, { before, after });
       try {
         const worker = await peers.sinkWriter(before.resource.name, clusterOf(pipeline));
         await worker.releaseSource(connect(pipeline, before.connections), {
@@ -35,8 +36,29 @@ export async function releaseSources(
   return warnings.flat();
 }
 
-function slotOf(pipeline: Pipeline, { connections }: Namespace): string | undefined {
-  const url = connect(pipeline, connections).source?.connection?.url ?? "";
+/** Another address may lead to the same server, whose slot must then stay. */
+function movedSlot(
+  { name }: Pipeline,
+  slot: string,
+  versions: { before: Namespace; after: Namespace },
+): Finding[] {
+  const [old, now] = [versions.before, versions.after].map((namespace) => {
+    const pipeline = namespace.pipelines.get(name);
+    return pipeline && slotOf(pipeline, namespace) === slot
+      ? formatAddress(parseConnectionUrl(sourceUrl(pipeline, namespace)).addresses[0]!)
+      : undefined;
+  });
+  if (now === undefined || now === old) return [];
+  const message = `if ${old} is another server than ${now}, it keeps its WAL for the slot of ${labelOf(name)} until you run there: ${removalSql(slot)}`;
+  return [{ field: "pipelines", message, warning: true }];
+}
+
+function sourceUrl(pipeline: Pipeline, { connections }: Namespace): string {
+  return connect(pipeline, connections).source?.connection?.url ?? "";
+}
+
+function slotOf(pipeline: Pipeline, namespace: Namespace): string | undefined {
+  const url = sourceUrl(pipeline, namespace);
   return /^postgres(ql)?s?:/i.test(url)
     ? slotName(checkpointName(pipeline), parseConnectionUrl(url).path)
     : undefined;

@@ -1,7 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { MemoryTopics } from "../formats/memory-topics.js";
 import { Format } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { largeText, MIRROR, Stage, type Servers } from "./stage.js";
+import { startClickHouse } from "../../tools/servers/clickhouse.js";
+import { startPostgres } from "../../tools/servers/postgres.js";
 
 /** A type, a literal, and the value in a document. */
 const VALUES: [string, string, unknown][] = [
@@ -120,6 +123,50 @@ export function rowTests(servers: Servers): void {
       expect(stage.parked.map(({ key, cause }) => `${key} ${cause}`)).toEqual(
         [1, 2].map((id) => expect.stringMatching(`^id=${id} .*"c0" is NaN`)),
       );
+    });
+
+    test("G1: into PostgreSQL, every value stays as it is, and checkpoints on the same server come to rest", async (context) => {
+      const postgres = await startPostgres();
+      context.onTestFinished(() => postgres.close());
+      const cases = [...VALUES, ...UNUSUAL];
+      const setup = `${TYPES}; ${tableOf(cases)}; ALTER TABLE t ADD body text; ${insertOf(1, cases)}`;
+      const stage = await Stage.open({ ...servers, postgres }, context, setup);
+      const lane = await stage.follow({ ...MIRROR, to: `${stage.url}/copy` });
+      await stage.source(`${insertOf(2, cases)}; UPDATE t SET body = ${largeText("id")}`);
+      await stage.source("UPDATE t SET id = 3 WHERE id = 2");
+      const rows = (schema: string) => stage.source(`SELECT * FROM ${schema}.t ORDER BY id`);
+      await stage.until(async () => expect(await rows("copy")).toEqual(await rows("public")));
+      await sleep(1200);
+      const { position } = lane.status();
+      await sleep(2200);
+      expect(lane.status().position).toBe(position);
+    });
+
+    test("G1: ClickHouse's engines need no old values", async (context) => {
+      const clickhouse = await startClickHouse();
+      context.onTestFinished(() => clickhouse.close());
+      const stage = await Stage.open(
+        servers,
+        context,
+        `CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, body text);
+         INSERT INTO t SELECT id, 0, ${largeText("id")} FROM generate_series(1, 3) id`,
+      );
+      const engines = ["ReplacingMergeTree", "CollapsingMergeTree", "VersionedCollapsingMergeTree"];
+      const rules = engines.map((engine) => ({
+        from: "public.t",
+        clickhouse: { name: engine, engine, order_by: ["n"] },
+      }));
+      await stage.follow({ rules, to: `${clickhouse.url}/copy` });
+      await stage.source("UPDATE t SET n = 1; UPDATE t SET id = 4 WHERE id = 1; DELETE FROM t WHERE id = 2");
+      const rows = (await stage.source("SELECT id, body FROM t ORDER BY id")).map(({ id, body }) => ({
+        id: Number(id),
+        n: 1,
+        body,
+      }));
+      for (const engine of engines) {
+        const select = `SELECT id, n, body FROM copy.${engine}_live ORDER BY id`;
+        await stage.until(async () => expect(await clickhouse.query(select)).toEqual(rows));
+      }
     });
 
     test("columns that differ only in case stay apart", async (context) => {

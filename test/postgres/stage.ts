@@ -199,7 +199,7 @@ export class Stage {
 
   /** A failure also shows the lanes' errors. */
   async until(assertions: () => Promise<unknown>): Promise<void> {
-    await eventually(assertions, 12_000).catch((error) => {
+    await eventually(assertions).catch((error) => {
       error.message += `\n${this.lanes.map((lane) => JSON.stringify(lane.status())).join("\n")}`;
       throw error;
     });

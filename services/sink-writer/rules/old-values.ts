@@ -105,11 +105,18 @@ export function mayRead(rule: Rule, { name }: Column): boolean {
 
 /** An old row of unknown values counts as held by every filter, so one rule would delete what another has just written. */
 export function overlappingFilters(rules: readonly Rule[], tables: readonly TableSchema[]): Finding[] {
-  const placeOf = ({ table, index, topic, redis }: Rule): string =>
+  const placeOf = ({ table, index, topic, redis, clickhouse }: Rule): string =>
     JSON.stringify(
-      [table?.name, index?.name, topic?.name, redis?.key, redis?.field, redis?.member].map(
-        (one) => one ?? "",
-      ),
+      [
+        table?.name,
+        clickhouse?.name,
+        clickhouse?.database,
+        index?.name,
+        topic?.name,
+        redis?.key,
+        redis?.field,
+        redis?.member,
+      ].map((one) => one ?? ""),
     );
   const writing = publishedRules(rules).filter(({ rule }) => !rule.query && !rule.audit);
   return writing.flatMap(({ rule, field }) => {

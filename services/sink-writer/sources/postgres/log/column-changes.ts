@@ -86,7 +86,10 @@ function byId({ schema }: KnownTable, id: number | undefined): Column | undefine
   return schema.columns.find((column) => column.id === id);
 }
 
-/** Columns never change their order, and one that is in both definitions was there all the time between. */
+/**
+ * Columns never change their order, and one that is in both definitions was there all the time between.
+ * So the match is certain unless columns were both dropped and added, where names are only a good guess.
+ */
 function matchColumns(
   known: KnownTable,
   logged: readonly LoggedColumn[],
@@ -96,21 +99,20 @@ function matchColumns(
   const survives = ({ id, generated }: Column): boolean => !generated && !!now && !!byId(now, id);
   let survivors = known.schema.columns.filter(survives).length;
   let place = 0;
-  let isSure = true;
-  let hasLost = false;
   for (const column of known.schema.columns) {
     const { id, name } = column;
     const next = logged[place]?.name;
     if (survives(column) && next !== undefined) {
       survivors--;
-      isSure &&= next === name || next === byId(now!, id)!.name;
       matches.push({ id, place: place++ });
     } else if (next === name && logged.length - place > survivors) matches.push({ id, place: place++ });
     else if (column.generated && now && byId(now, id)?.generated) matches.push({ id, place: undefined });
-    else hasLost = true;
   }
+  const added = (now?.lastAttnum ?? 0) - known.lastAttnum;
   const newer = now?.schema.columns.filter(({ id }) => id > known.lastAttnum) ?? [];
-  const isInOrder = !hasLost && newer.length === (now?.lastAttnum ?? 0) - known.lastAttnum;
+  const isInOrder = !!now && newer.length === added && known.schema.columns.every(({ id }) => byId(now, id));
+  const hasOnlySurvivors = logged.length === known.schema.columns.filter(survives).length;
+  let isSure = isInOrder || hasOnlySurvivors || added === 0;
   let candidates = newer.filter(({ generated }) => !generated);
   for (; place < logged.length; place++) {
     const found = isInOrder ? candidates[0] : candidates.find(({ name }) => name === logged[place]!.name);
@@ -118,7 +120,10 @@ function matchColumns(
     isSure &&= found !== undefined;
     matches.push({ id: found?.id, place });
   }
-  return { matches, isSure };
+  const isRenamed = ({ id, place }: Match): boolean =>
+    place !== undefined && byId(known, id)?.name !== logged[place]!.name;
+  // Beside a column that is gone by now, a new name may be that column's.
+  return { matches, isSure: isSure && (isInOrder || hasOnlySurvivors || !matches.some(isRenamed)) };
 }
 
 function loosenedIndexes(

@@ -34,10 +34,10 @@ export interface Described {
   readonly relation: Relation;
   /** Set once the known definition has been brought in line with the relation. */
   reader: TupleReader | undefined;
-  /** Partitions whose rows the log gives under this table's name. */
-  readonly partitions: Map<number, Relation>;
-  /** Old rows are whole, in every partition too. */
-  isFull: boolean;
+  /** The partitions whose rows have begun to come under this table's name since then. */
+  readonly newPartitions: number[];
+  /** Those whose old rows hold only the key, whatever the tuple says. */
+  readonly keyedPartitions: Set<number>;
 }
 
 /** A change whose new row lacks some values. */
@@ -160,8 +160,8 @@ export class Decoder {
   }
 
   private describe(relation: Relation): void {
-    const partitions = this.described.get(relation.oid)?.partitions ?? new Map<number, Relation>();
-    this.described.set(relation.oid, { relation, reader: undefined, partitions, isFull: relation.isFull });
+    const keyedPartitions = this.described.get(relation.oid)?.keyedPartitions ?? new Set();
+    this.described.set(relation.oid, { relation, reader: undefined, newPartitions: [], keyedPartitions });
     this.lastRelation = relation;
   }
 
@@ -170,8 +170,9 @@ export class Decoder {
     this.lastRelation = undefined;
     if (partition.oid === oid) return;
     const described = this.described.get(oid)!;
-    described.partitions.set(partition.oid, partition);
-    described.isFull &&= [...described.partitions.values()].every(({ isFull }) => isFull);
+    described.newPartitions.push(partition.oid);
+    if (partition.isFull) described.keyedPartitions.delete(partition.oid);
+    else described.keyedPartitions.add(partition.oid);
     described.reader = undefined;
   }
 
@@ -212,7 +213,7 @@ export class Decoder {
   ): Pause | undefined {
     const { schema } = table;
     const reader = described.reader!;
-    const isWhole = type === INSERT || (described.isFull && bytes[start] === OLD_TUPLE);
+    const isWhole = type === INSERT || (bytes[start] === OLD_TUPLE && described.keyedPartitions.size === 0);
     if (!isWhole && !schema.keyOnly)
       return { kind: "loosen", table: { ...table, schema: { ...schema, keyOnly: true } } };
     let at = start;

@@ -71,6 +71,8 @@ export class Definitions {
         events.push(this.drop(known));
         continue;
       }
+      // The stream has shown a column whose commit the survey could not see yet.
+      if (known.lastAttnum > now.table.lastAttnum) continue;
       const loss = lossOf(known, now);
       changed.push({ table: now.table, loss });
       const ids = new Set(known.schema.columns.map(({ id }) => id));

@@ -109,7 +109,7 @@ export class LogReader {
 
   private async *describe(described: Described): AsyncGenerator<SourceBatch> {
     const { definitions, server, watch } = this.options;
-    const { relation, partitions } = described;
+    const { relation, newPartitions } = described;
     const known = (): KnownTable => definitions.tables.get(relation.oid)!;
     if (tableId(relation) !== tableId(known().schema)) {
       yield* this.flush();
@@ -117,9 +117,7 @@ export class LogReader {
       return yield this.batchOf([definitions.drop(known())], this.decoder.transaction!.trail?.commit);
     }
     const facts = await server.factsOf(relation);
-    const logged = [...partitions.keys()].filter((oid) => !(oid in known().files));
-    // One that is gone needs no mention in later definitions.
-    for (const oid of logged) if (!facts.present?.table.files[oid]) partitions.delete(oid);
+    const logged = newPartitions.splice(0).filter((oid) => !(oid in known().files));
     const next = (): KnownTable => {
       const loggedPartitions = [...new Set([...(known().loggedPartitions ?? []), ...logged])];
       return { ...followRelation(known(), facts), ...(logged.length > 0 && { loggedPartitions }) };

@@ -6,7 +6,7 @@ import type { Selection } from "../../../rules/selection.js";
 import type { PresentTable } from "../log/known-table.js";
 import { parseLsn } from "../log/position.js";
 import { readCandidates, USER_TABLES, type Candidate } from "./candidates.js";
-import { readPresent } from "./present-tables.js";
+import { LEAVES, readPresent } from "./present-tables.js";
 import { isLockTimeout, type Server } from "./server.js";
 
 const LOOK_MS = 1000;
@@ -41,6 +41,8 @@ export class Watch {
   clockSkewMs = 0;
   notices: readonly string[] = [];
 
+  /** By table, the transactions that held it when it last could not be locked. */
+  private readonly writers = new Map<number, string[]>();
   private surveyed = "";
   private lastWholeLook = 0;
   private dueAt = 0;
@@ -146,7 +148,9 @@ export class Watch {
     for (const table of [...fit.values()].filter(({ oid }) => !oids.has(oid))) {
       if (await this.add(table)) oids.add(table.oid);
       else
-        notices.push(`${displayName(table)} is published once the transactions that write to it have ended`);
+        notices.push(
+          `${displayName(table)} is published once the transactions that write to it, or its vacuum, have ended`,
+        );
     }
     this.notices = notices;
     return { oids: [...oids], isWhole: isWhole && oids.size === fit.size };
@@ -156,10 +160,25 @@ export class Watch {
   private async add(table: Candidate): Promise<boolean> {
     const { slot } = this.server.options;
     const name = quoteTable(table);
+    // Each try holds up the application's writes for a moment, so none is made that must fail.
+    const earlier = this.writers.get(table.oid);
+    if (earlier && (await this.writersOf(table)).some((one) => earlier.includes(one))) return false;
     const added = await this.server
       .select(`LOCK TABLE ${name} IN SHARE MODE; ALTER PUBLICATION ${slot} ADD TABLE ONLY ${name}`)
       .catch(unlessOvertaken);
+    if (added) this.writers.delete(table.oid);
+    else this.writers.set(table.oid, await this.writersOf(table));
     return added !== undefined;
+  }
+
+  private async writersOf({ oid }: Candidate): Promise<string[]> {
+    const rows = await this.server.select(
+      `SELECT k.virtualtransaction AS id FROM pg_locks k, pg_class c
+       WHERE c.oid = ${oid} AND k.database = (SELECT oid FROM pg_database WHERE datname = current_database())
+         AND (k.relation = c.oid OR k.relation IN (SELECT l.oid FROM ${LEAVES}))
+         AND k.granted AND k.mode NOT IN ('AccessShareLock', 'RowShareLock', 'SIReadLock')`,
+    );
+    return rows.map(({ id }) => id!);
   }
 
   private async survey(look: number): Promise<Survey> {
