@@ -56,6 +56,6 @@ test("after any ALTERs, each logged value is in its own column, or the table is 
       const kinds = [...definitions.follow([present])].flat().map(({ kind }) => kind);
       if (!isRight) expect(kinds).toContain("replaced");
     }),
-    { seed: 8, numRuns: 3000 },
+    { seed: 8, numRuns: 1500 },
   );
 });

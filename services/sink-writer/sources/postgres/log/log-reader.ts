@@ -23,7 +23,7 @@ export interface LogReaderOptions extends Omit<DecoderOptions, "begin"> {
   /** The target may be on this server, where each checkpoint moves the log. */
   readonly mayEcho: boolean;
   /** Is told how far the consumer has finished with the log. */
-  consumed(lsn: bigint): void;
+  readonly consumed: (lsn: bigint) => void;
 }
 
 /** Makes batches of the stream, and puts the catalog's changes in their places among them. */
@@ -45,7 +45,7 @@ export class LogReader {
     return { ...this.batch([], this.given, tableEvents), commit };
   }
 
-  async *batches(): AsyncGenerator<SourceBatch> {
+  async *batches(): AsyncGenerator<SourceBatch, void> {
     const { decoder } = this;
     const { feed, watch, consumed } = this.options;
     for (;;) {
@@ -85,7 +85,7 @@ export class LogReader {
     watch.surveys.shift();
   }
 
-  private async *resume(pause: Pause): AsyncGenerator<SourceBatch> {
+  private async *resume(pause: Pause): AsyncGenerator<SourceBatch, void> {
     const { decoder } = this;
     const { definitions, watch } = this.options;
     if (pause.kind === "describe") return yield* this.describe(pause.described);
@@ -107,7 +107,7 @@ export class LogReader {
     }
   }
 
-  private async *describe(described: Described): AsyncGenerator<SourceBatch> {
+  private async *describe(described: Described): AsyncGenerator<SourceBatch, void> {
     const { definitions, server, watch } = this.options;
     const { relation, newPartitions } = described;
     const known = (): KnownTable => definitions.tables.get(relation.oid)!;
@@ -131,7 +131,7 @@ export class LogReader {
   }
 
   /** Gives what has been decoded. Values that must be read from the tables may part it into several batches. */
-  private async *flush(): AsyncGenerator<SourceBatch> {
+  private async *flush(): AsyncGenerator<SourceBatch, void> {
     const { decoder } = this;
     const { changes, gaps, bytes, position } = decoder;
     [decoder.changes, decoder.gaps, decoder.bytes] = [[], [], 0];
