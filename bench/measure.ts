@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Backlog } from "./workload.js";
+import type { BacklogEnds } from "./workload.js";
 
 const POLL_MS = 10;
 const PATIENCE_MS = 30 * 60_000;
@@ -15,7 +15,10 @@ export interface Measurement {
 }
 
 /** Times every contender the same way: from when the target shows the first change to when it shows the last. */
-export async function drainRate(backlog: Backlog, hasRow: (id: number) => Promise<boolean>): Promise<number> {
+export async function drainRate(
+  backlog: BacklogEnds,
+  hasRow: (id: number) => Promise<boolean>,
+): Promise<number> {
   const seen = async (id: number): Promise<number> => {
     for (const deadline = Date.now() + PATIENCE_MS; !(await hasRow(id)); await sleep(POLL_MS)) {
       if (Date.now() > deadline) throw new Error(`row ${id} never arrived`);

@@ -17,15 +17,18 @@ export interface Results {
   peakMegabytes(...names: string[]): number;
 }
 
-/** Has each contender that the command line chooses drain one backlog, and prints their figures. */
+/** The servers of a benchmark. */
+export interface Stage<B, L> {
+  readonly bench: B;
+  write(changes: number): Promise<L>;
+  close(): Promise<unknown>;
+}
+
+/** A `Contender` on any stage. */
+export type Entrant<B, L> = (bench: B, turn: number) => Promise<(backlog: L) => Promise<Measurement>>;
+
+/** `takeTurnsOn` two MariaDB servers and a Redis. */
 export async function takeTurns(contenders: Record<string, Contender>, changes: number): Promise<Results> {
-  const { values: flags } = parseArgs({
-    options: {
-      changes: { type: "string", default: `${changes}` },
-      runs: { type: "string", default: "3" },
-      only: { type: "string", default: "" },
-    },
-  });
   const servers = {
     source: await startMysql({ args: ROOMY }),
     target: await startMysql({ args: [...ROOMY, "--skip-log-bin", "--innodb-flush-log-at-trx-commit=1"] }),
@@ -38,17 +41,34 @@ export async function takeTurns(contenders: Record<string, Contender>, changes: 
     redis: servers.redis.connect(),
   };
   await bench.source(SCHEMA);
+  const write = (count: number) => writeBacklog(bench.source, count);
+  const close = () => Promise.all(Object.values(servers).map((server) => server.close()));
+  return takeTurnsOn({ bench, write, close }, contenders, changes);
+}
 
+/** Has each contender that the command line chooses drain one backlog, and prints their figures. */
+export async function takeTurnsOn<B, L>(
+  stage: Stage<B, L>,
+  contenders: Record<string, Entrant<B, L>>,
+  changes: number,
+): Promise<Results> {
+  const { values: flags } = parseArgs({
+    options: {
+      changes: { type: "string", default: `${changes}` },
+      runs: { type: "string", default: "3" },
+      only: { type: "string", default: "" },
+    },
+  });
   // Contenders take turns, so that a slow spell of the machine falls on all of them.
   const chosen = Object.entries(contenders).filter(([name]) => name.includes(flags.only));
   const runs = [];
   for (let turn = 0; turn < Number(flags.runs); turn++) {
-    for (const [name, contender] of chosen) runs.push({ name, drain: await contender(bench, turn) });
+    for (const [name, contender] of chosen) runs.push({ name, drain: await contender(stage.bench, turn) });
   }
   console.log(
     `Writing ${flags.changes} one-row transactions, on ${cpus().length} cores of ${cpus()[0]?.model}`,
   );
-  const backlog = await writeBacklog(bench.source, Number(flags.changes));
+  const backlog = await stage.write(Number(flags.changes));
 
   const results = new Map<string, Measurement[]>(chosen.map(([name]) => [name, []]));
   for (const { name, drain } of runs) {
@@ -56,7 +76,7 @@ export async function takeTurns(contenders: Record<string, Contender>, changes: 
     results.get(name)!.push(measurement);
     console.log(`${name}: ${Math.round(measurement.changesPerSecond)} changes/s, and equal to the source`);
   }
-  await Promise.all(Object.values(servers).map((server) => server.close()));
+  await stage.close();
 
   const rates = (name: string): number[] => results.get(name)!.map((one) => Math.round(one.changesPerSecond));
   const peakMegabytes = (...names: string[]): number =>

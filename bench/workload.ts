@@ -15,11 +15,14 @@ export const SCHEMA = `
     status ENUM('new','paid','sent') NOT NULL, created_at DATETIME(6) NOT NULL, updated_at DATETIME(6) NOT NULL,
     attributes JSON)`;
 
-export interface Backlog {
+export interface BacklogEnds {
   readonly changes: number;
   /** The rows of the first and the last change, which nothing else touches. */
   readonly firstId: number;
   readonly lastId: number;
+}
+
+export interface Backlog extends BacklogEnds {
   /** The row of each change, in order. */
   touches(): Iterable<{ readonly id: number; readonly deletes?: true }>;
 }

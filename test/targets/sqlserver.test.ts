@@ -1,9 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { OnDelete, TableMode } from "../../lib/gen/rowbridge/config/v1/resources.js";
 import { INTEGER, TestTable, TEXT } from "../../plugin/testing/test-lane.js";
 import type { ColumnType } from "../../services/sink-writer/rows/schema.js";
 import type { Value } from "../../services/sink-writer/rows/value.js";
-import { freePort } from "../../tools/servers/process.js";
+import { freePort, scratchFolder } from "../../tools/servers/process.js";
 import { parseTsql } from "../../tools/servers/tsql-parser.js";
 import { runUntilCaughtUp } from "../support/rowbridge.js";
 import { temporal } from "./mysql-setup.js";
@@ -235,15 +238,23 @@ describe("the SQL Server target, against a listener that runs no SQL", () => {
     ]);
   });
 
-  test("the built command refuses it as a source", async () => {
+  test("the built command writes to it, and refuses it as a source", async () => {
     const server = await StandIn.open(PLAIN);
-    const ends = { source: { connection: "db" }, target: { connection: "db" } };
-    const { code, stderr } = await runUntilCaughtUp({
-      connections: { db: { url: server.url } },
-      pipelines: { p: { ...ends, rules: [{ from: "a.b" }] } },
-    });
-    expect(stderr).toContain("can only be a target");
-    expect(code).toBe(2);
+    const messages = join(scratchFolder("messages"), "changes.jsonl");
+    const change = { database: "shop", table: "t", type: "insert", data: { id: 1, v: "茶" } };
+    writeFileSync(messages, `${JSON.stringify(change)}\n`);
+    const run = (source: object) =>
+      runUntilCaughtUp({
+        connections: { db: { url: server.url }, file: { url: pathToFileURL(messages).href } },
+        pipelines: { p: { source, target: { connection: "db" }, rules: [{ from: "shop.t", key: ["id"] }] } },
+      });
+    const [written, refused] = await Promise.all([
+      run({ connection: "file", format: "maxwell-json" }),
+      run({ connection: "db" }),
+    ]);
+    expect(written.code, written.stderr).toBe(0);
+    expect(server.requests.flatMap(({ parameters }) => parameters)).toContain('[["1","茶"]]');
+    expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("can only be a target") });
   });
 
   test("an independent parser takes every statement that was sent above, and refuses bad T-SQL", () => {

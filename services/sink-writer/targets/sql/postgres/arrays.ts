@@ -2,6 +2,7 @@ import { ByteWriter } from "../../../rows/byte-writer.js";
 import type { Row } from "../../../rows/row.js";
 import type { Column } from "../../../rows/schema.js";
 import type { TemporalFields } from "../../../rows/temporal.js";
+import { sharedView, WORD_WISE_BYTES } from "../../../rows/words.js";
 import { FieldWriter, type FieldPlace } from "../bulk/field-writer.js";
 import type { Field } from "../bulk/row-syntax.js";
 import { countsTrailingSpaces } from "../column-fit.js";
@@ -11,7 +12,7 @@ import { castName } from "./types.js";
 const TEXT_OID = 25;
 const BYTEA_OID = 17;
 const HEADER_BYTES = 20;
-/** Above this, a native search beats looking at each byte. */
+/** Above this, a native call beats looking at each byte. */
 const LONG_VALUE = 128;
 
 /** Writes the elements of an array in its binary form, where each is a length and bytes with no escapes. */
@@ -58,8 +59,20 @@ class ElementWriter extends FieldWriter {
     this.bytes(bytes, start, end);
   }
   bytes(bytes: Buffer, start: number, end: number): void {
-    this.int32(end - start);
-    this.out.append(bytes, start, end);
+    const { out } = this;
+    const length = end - start;
+    out.reserve(4 + length);
+    const { words } = out;
+    words.setInt32(out.length, length);
+    let at = (out.length += 4);
+    if (length > LONG_VALUE) return out.append(bytes, start, end);
+    let from = start;
+    if (length >= WORD_WISE_BYTES) {
+      for (const view = sharedView(bytes); from + 4 <= end; from += 4, at += 4)
+        words.setInt32(at, view.getInt32(from, true), true);
+    }
+    while (from < end) out.bytes[at++] = bytes[from++]!;
+    out.length = at;
   }
 
   protected open(): void {

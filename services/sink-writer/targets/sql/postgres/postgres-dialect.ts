@@ -51,7 +51,7 @@ const REDEFINED = ["3F000", "42P01", "42703", "42804", "42P10", "428C9"];
 
 interface Settings {
   readonly schema: string;
-  readonly lockSeconds: number;
+  readonly lockMs: number;
   readonly mayReplicate: boolean;
 }
 
@@ -71,13 +71,16 @@ export async function openPostgresTarget(spec: LaneSpec, context: TargetContext)
     }
     const granted =
       session.version >= 150000 ? "has_parameter_privilege('session_replication_role', 'SET')" : "false";
+    const lockMs = Math.ceil(lockSeconds * 1000);
+    // The second timeout ends a frozen client that has stopped reading its replies.
     const [row] = await session.select(
-      `SET idle_in_transaction_session_timeout = ${Math.ceil(lockSeconds * 1000)}; SET idle_session_timeout = 0;
+      `SET idle_in_transaction_session_timeout = ${lockMs}; SET tcp_user_timeout = ${lockMs};
+       SET idle_session_timeout = 0;
        SET lock_timeout = '45s'; SET statement_timeout = 0; SET jit = off; SET row_security = off;
        SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = on;
        SELECT current_setting('is_superuser') = 'on' OR ${granted} AS replicates`,
     );
-    const settings = { schema, lockSeconds, mayReplicate: row!.replicates === "t" };
+    const settings = { schema, lockMs, mayReplicate: row!.replicates === "t" };
     return sqlTarget(new PostgresDialect(session, settings), spec, context);
   } catch (error) {
     session.close();
@@ -157,8 +160,10 @@ class PostgresDialect implements Dialect<BulkScript> {
   /** One lock stands for the schema, since thousands would not fit the server's table of locks. */
   async locked<T>(_: readonly string[], work: () => Promise<T>): Promise<T> {
     const lock = this.lockNumber("tables");
-    const timeout = Math.ceil(this.settings.lockSeconds * 1000);
-    await this.run([`SET idle_session_timeout = ${timeout}`, `SELECT pg_advisory_lock(${lock})`]);
+    await this.run([
+      `SET idle_session_timeout = ${this.settings.lockMs}`,
+      `SELECT pg_advisory_lock(${lock})`,
+    ]);
     try {
       return await work();
     } finally {
