@@ -114,9 +114,10 @@ export class Rig {
   /** Once the writes have stopped. */
   async expectEqual(): Promise<void> {
     const rows = await this.query("SELECT * FROM t ORDER BY id");
-    for (const { id, rows: held, count } of this.targets) {
+    for (const { id, rows: held, count, expectOnly } of this.targets) {
       await this.eventually(async () => {
         expect(await held(), id).toEqual(rows);
+        await expectOnly?.(rows);
         if (count) expect(await count(), id).toBe(this.writes.committedChanges + this.markChanges);
       });
     }

@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import { expect } from "vitest";
+import { ENGINES, startClickHouse } from "../../tools/servers/clickhouse.js";
 import { startMysql } from "../../tools/servers/mysql.js";
 import { startPostgres } from "../../tools/servers/postgres.js";
 import { FaultProxy } from "../../tools/servers/proxy.js";
@@ -22,6 +23,8 @@ export interface FaultTarget {
   readonly claimText: string;
   /** In the order of their ids. */
   rows(): Promise<object[]>;
+  /** Where it keeps several copies, `rows` gives what all of them have, and this checks each. */
+  expectOnly?(rows: object[]): Promise<void>;
   /** How many changes it has counted, where it can count. */
   count?(): Promise<number>;
   close(): Promise<void>;
@@ -105,6 +108,36 @@ export const TARGETS: readonly (() => Promise<FaultTarget>)[] = [
       claimText: '"is_hidden":true',
       rows: async () =>
         (await server.hits("t")).map((hit) => hit._source).sort((a, b) => Number(a.id) - Number(b.id)),
+      close: () => proxy.close().then(() => server.close()),
+    };
+  },
+
+  async () => {
+    const server = await startClickHouse();
+    const proxy = await FaultProxy.start(server.url);
+    const rowsOf = (engine: string) =>
+      server.query(`SELECT id, v, mail FROM olap.${engine}_live ORDER BY id`);
+    return {
+      id: "clickhouse",
+      url: `${proxy.url}/olap`,
+      proxies: [proxy],
+      rules: ENGINES.map((engine) => ({ from: `${DATABASE}.t`, clickhouse: { name: engine, engine } })),
+      // By then it has the epoch, and has yet to read the checkpoint.
+      claimText: "system.processes",
+      rows: async () => {
+        const [first = [], ...others] = await Promise.all(ENGINES.map(rowsOf));
+        const texts = others.map((rows) => new Set(rows.map((row) => JSON.stringify(row))));
+        return first.filter((row) => texts.every((held) => held.has(JSON.stringify(row))));
+      },
+      expectOnly: async (rows) => {
+        for (const engine of ENGINES) expect(await rowsOf(engine), engine).toEqual(rows);
+        for (const engine of ENGINES.filter((one) => one.includes("Collapsing"))) {
+          const sums = `SELECT id, v, mail, sum(_sign) AS signs FROM olap.${engine} GROUP BY id, v, mail HAVING signs != 0`;
+          expect(await server.query(`${sums} ORDER BY id`), engine).toEqual(
+            rows.map((row) => ({ ...row, signs: "1" })),
+          );
+        }
+      },
       close: () => proxy.close().then(() => server.close()),
     };
   },

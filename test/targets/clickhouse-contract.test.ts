@@ -1,6 +1,7 @@
 import { describe } from "vitest";
 import { describeTargetContract } from "../../plugin/testing/contract.js";
-import { ClickHouseSetup, ENGINES, SERVERS } from "./clickhouse-setup.js";
+import { ENGINES } from "../../tools/servers/clickhouse.js";
+import { ClickHouseSetup, SERVERS } from "./clickhouse-setup.js";
 
 describe("old ClickHouse", () => {
   const db = new ClickHouseSetup(SERVERS.old);

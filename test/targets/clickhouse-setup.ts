@@ -12,12 +12,6 @@ import {
 } from "../../tools/servers/clickhouse.js";
 import { eventually } from "../support/scene.js";
 
-export const ENGINES = [
-  "ReplacingMergeTree",
-  "CollapsingMergeTree",
-  "VersionedCollapsingMergeTree",
-  "MergeTree",
-];
 export const SERVERS = { old: startClickHouse, current: startCurrentClickHouse };
 
 interface LaneOptions {

@@ -7,6 +7,12 @@ import { cached, program, type Program } from "./programs.js";
 
 const CHDB_VERSION = "26.9.0";
 const FRONT = fileURLToPath(new URL("chdb-front.py", import.meta.url));
+export const ENGINES = [
+  "ReplacingMergeTree",
+  "CollapsingMergeTree",
+  "VersionedCollapsingMergeTree",
+  "MergeTree",
+];
 export const CLUSTER = "pair";
 /** Besides `default`, which has none, the old server has this user. */
 export const ACCOUNT = { user: "loader", password: "s3cret/pass" };

@@ -25,7 +25,7 @@ export interface Shape {
   readonly columns: readonly PlannedColumn[];
   /** Empty for a table that needs no view. */
   readonly viewSuffix: string;
-  /** A fresh copy follows any conversion that is not exact, so rows that the server can't convert may go. */
+  /** A fresh copy follows any conversion that is not exact, so rows that it would change may be left out. */
   readonly mayEmpty: boolean;
 }
 
@@ -160,9 +160,19 @@ export class Builder {
       if ((await describe(server, table))?.signature !== table.signature) throw changed(table);
       await this.accompany(next, "");
       await this.accompany(table, "");
-      await server.run(copySql(table, next, columns)).catch(async (error: unknown) => {
-        if (hasCode(error, "unavailable") || !mayEmpty || columns.every((one) => this.isExact(one)))
-          throw error;
+      const inexact = columns.filter((column) => !this.isExact(column) && column.type!.kind !== "string");
+      const survives = ["1", ...inexact.map(survivalSql)].join(" AND ");
+      const what = `${displayName(table)} can't take the new type of ${inexact.map(({ name }) => `"${name}"`).join(", ")}`;
+      if (
+        !mayEmpty &&
+        inexact.length > 0 &&
+        (await explained(what, server.hasAny(`${liveRowsOf(table)} AND NOT (${survives})`)))
+      )
+        throw new RowbridgeError("misconfigured", `${what}: some of its values would change`, {
+          remedy: "Choose a type that holds them, or drop the table and take a snapshot.",
+        });
+      await server.run(`${copySql(table, next, columns)} AND ${survives}`).catch(async (error: unknown) => {
+        if (hasCode(error, "unavailable") || !mayEmpty || inexact.length === 0) throw error;
         await server.run(`TRUNCATE TABLE ${quoteTable(next)}${onCluster(definition.cluster)}`);
       });
     } catch (error) {
@@ -213,6 +223,14 @@ function copySql(table: Table, next: Table, columns: readonly PlannedColumn[]): 
     SELECT ${[...values.values()].join(", ")} FROM ${liveRowsOf(table)}`;
 }
 
+/** Whether a value is the same after CAST, which wraps and rounds with no error. */
+function survivalSql({ from, type, text }: PlannedColumn): string {
+  const value = quoteName(from!.name);
+  const cast = `CAST(${value} AS ${text})`;
+  const areIntegers = from!.type!.kind === "integer" && type!.kind === "integer";
+  return `ifNull(${areIntegers ? cast : `CAST(${cast} AS ${from!.text})`} = ${value}, isNull(${value}))`;
+}
+
 /** Only a view gives way to a view, and only a Distributed table of ours to another. */
 export async function refuseTakenName(
   server: Server,
@@ -236,8 +254,8 @@ export async function refuseTakenName(
   );
 }
 
-async function explained(what: string, statement: Promise<void>): Promise<void> {
-  await statement.catch((error: unknown) => {
+function explained<T>(what: string, statement: Promise<T>): Promise<T> {
+  return statement.catch((error: unknown) => {
     if (!hasCode(error, "misconfigured")) throw error;
     throw new RowbridgeError("misconfigured", `${what}: ${error.message}`, { remedy: error.remedy });
   });

@@ -134,7 +134,7 @@ export async function confirmTables(server: Server, tables: readonly Table[]): P
 
 /** Even IF NOT EXISTS takes the privilege to create it, so it is looked for first. */
 export async function ensureDatabase(server: Server, database: string, cluster: string): Promise<void> {
-  if (await server.hasAny(`system.databases WHERE name = ${quoteText(database)}`)) return;
+  if (await server.hasAny(`system.databases WHERE name = ${quoteText(database)}`, "name")) return;
   await server.run(`CREATE DATABASE IF NOT EXISTS ${quoteName(database)}${onCluster(cluster)}`);
 }
 

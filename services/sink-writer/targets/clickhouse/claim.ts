@@ -99,7 +99,7 @@ export class Claim {
     await claim.raiseEpoch(heldEpoch);
     // A statement that starts from now on sees the new epoch, and its `guard` lets nothing through.
     const prefix = `rowbridge-${claim.writer}-${digestOf(home.database)}`;
-    await server.waitForNone(`system.processes WHERE query_id LIKE '${prefix}-%'`);
+    await server.waitForNone(`system.processes WHERE query_id LIKE '${prefix}-%'`, "query_id");
     server.tag = prefix;
     await claim.load();
     return claim;

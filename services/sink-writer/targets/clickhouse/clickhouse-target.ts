@@ -101,7 +101,7 @@ class ClickHouseTarget implements Target<PlaceBinding> {
   async findRebuildObstacle(destination: string): Promise<string | undefined> {
     const place = this.places.get(destination)!;
     if (isKeyless(place.table.definition)) return "its rows have no key";
-    return (await place.isShared()) ? "it holds rows that others wrote" : undefined;
+    return (await place.isShared()) ? "it holds rows that another lane wrote" : undefined;
   }
 
   confirm(): Promise<void> {

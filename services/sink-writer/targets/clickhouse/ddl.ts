@@ -21,7 +21,9 @@ export function columnSql({ name, text, filler }: StoredColumn): string {
 export function columnsSql({ columns, definition, token }: TableDraft): string {
   const label: Label = { format: CHECKPOINT_FORMAT, token, definition };
   const own = ownColumns(definition).map((name) => {
-    if (name === WRITER) return `${WRITER} UInt64 COMMENT ${quoteText(JSON.stringify(label))}`;
+    // In an old server's Replicated table, only a column with a default can have a comment.
+    if (name === WRITER)
+      return `${WRITER} UInt64 DEFAULT toUInt64(0) COMMENT ${quoteText(JSON.stringify(label))}`;
     if (name !== definition.flagColumn) return `${quoteName(name)} UInt64`;
     return `${quoteName(name)} ${collapses(definition) ? "Int8 DEFAULT 1" : "UInt8"}`;
   });

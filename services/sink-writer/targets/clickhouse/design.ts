@@ -7,6 +7,7 @@ import type { Route } from "../../rules/route.js";
 import { parseType, storedTypeOf, typeText, widest, type StoredType } from "./column-types.js";
 import type { Dialect } from "./dialect.js";
 import { tableNameOf, tableOptionsOf, viewSuffixOf, writePartOf } from "./options.js";
+import { namesIn } from "./quoting.js";
 import { ownColumns, type Definition, type StoredColumn } from "./table.js";
 
 export interface WantedColumn extends StoredColumn {
@@ -67,6 +68,12 @@ export function designOf(name: TableName, revisions: readonly RouteRevision[], d
   if (taken) {
     const remedy = 'rename it in "columns", or name another "version_column" or "sign_column"';
     throw invalidField(first.field, `${displayName(name)} needs the column "${taken}" for itself; ${remedy}`);
+  }
+  // An old server accepts such a table, and crashes when it merges its parts.
+  const nullable = definition.partitionBy.flatMap(namesIn).find((one) => columns.get(one)?.type.nullable);
+  if (nullable && !dialect.allowsNullableKeys) {
+    const cause = `this server can't partition ${displayName(name)} by "${nullable}", which is Nullable`;
+    throw invalidField(`${first.field}.clickhouse.partition_by`, `${cause}; give it another type in "types"`);
   }
   return { ...name, revisions, definition, columns: [...columns.values()], viewSuffix: viewSuffixOf(first) };
 }

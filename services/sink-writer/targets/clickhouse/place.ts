@@ -159,9 +159,11 @@ export class Place {
     this.note({ doomed: undefined });
   }
 
-  /** Whether the table has live rows that this lane did not write. */
+  /** Whether the table has live rows that another lane wrote. */
   isShared(table = this.table): Promise<boolean> {
-    return this.store.server.hasAny(`${liveRowsOf(table)} AND ${WRITER} != ${this.store.claim.writer}`);
+    return this.store.server.hasAny(
+      `${liveRowsOf(table)} AND ${WRITER} NOT IN (0, ${this.store.claim.writer})`,
+    );
   }
 
   private get nextName(): TableName {
@@ -227,7 +229,7 @@ export class Place {
       const sql = `SELECT toString(max(${version})) AS highest FROM ${wholeOf(table)}`;
       claim.pass(BigInt((await server.select<"highest">(sql, { isSlow: true }))[0]?.highest ?? 0));
     }
-    if (isFirst && isKnown && isKeyless(table.definition)) {
+    if (isFirst && isKeyless(table.definition)) {
       await this.removeDoomed();
       const uncommitted = `${ROW} > ${claim.written} AND ${ROW} < ${claim.nextVersion}`;
       await writer.remove(table, `${WRITER} = ${claim.writer} AND ${uncommitted}`);

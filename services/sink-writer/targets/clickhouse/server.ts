@@ -9,6 +9,7 @@ import { formatAddress, type Address, type Endpoint } from "../../../../lib/conn
 import { hasCode, messageOf, RowbridgeError } from "../../../../lib/errors.js";
 import { tlsOptionsOf } from "../../../../lib/server-tls.js";
 import { dialectOf, type Dialect } from "./dialect.js";
+import { WRITER } from "./table.js";
 
 /** `slow` is for statements that may go through a whole table. */
 const TIMEOUT_MS = { greeting: 10_000, quick: 60_000, slow: 6 * 3600_000 };
@@ -84,13 +85,13 @@ export class Server {
     return this.parse(await this.send({ sql, timeoutMs: isSlow ? TIMEOUT_MS.slow : TIMEOUT_MS.quick }));
   }
 
-  /** Takes what follows FROM. */
-  async hasAny(from: string): Promise<boolean> {
-    return (await this.select(`SELECT '' AS found FROM ${from} LIMIT 1`, { isSlow: true })).length > 0;
+  /** Takes what follows FROM, and any one column there: an old Distributed table can't select a mere constant. */
+  async hasAny(from: string, column = WRITER): Promise<boolean> {
+    return (await this.select(`SELECT ${column} FROM ${from} LIMIT 1`, { isSlow: true })).length > 0;
   }
 
-  async waitForNone(from: string): Promise<void> {
-    for (let ms = POLL_MS.first; await this.hasAny(from); ms = Math.min(2 * ms, POLL_MS.most))
+  async waitForNone(from: string, column = WRITER): Promise<void> {
+    for (let ms = POLL_MS.first; await this.hasAny(from, column); ms = Math.min(2 * ms, POLL_MS.most))
       await this.pause(ms);
   }
 

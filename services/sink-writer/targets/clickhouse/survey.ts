@@ -30,7 +30,10 @@ export class Survey {
   async check(routes: readonly Route[]): Promise<Finding[]> {
     const { server, spec } = this;
     const cluster = clusterOf(spec);
-    if (cluster && !(await server.hasAny(`system.clusters WHERE cluster = ${quoteText(cluster)}`))) {
+    if (
+      cluster &&
+      !(await server.hasAny(`system.clusters WHERE cluster = ${quoteText(cluster)}`, "cluster"))
+    ) {
       const field = `${publishedRules(spec.pipeline.rules)[0]!.field}.clickhouse.cluster`;
       return [{ field, message: `${server.name} knows no cluster "${cluster}"` }];
     }
@@ -109,7 +112,7 @@ export class Survey {
     for (const [option, items] of Object.entries({ order_by: orderBy, partition_by: partitionBy })) {
       if (items.length === 0) continue;
       const field = `${design.revisions[0]!.route.field}.clickhouse.${option}`;
-      const sql = `SELECT ${items.join(", ")} FROM (SELECT ${[...blanks, "1 AS _one"].join(", ")} FROM numbers(0))`;
+      const sql = `SELECT ${items.join(", ")} FROM (SELECT ${[...blanks, "1 AS _one"].join(", ")} FROM system.one WHERE dummy = 1)`;
       await server.select(sql).catch((error: unknown) => {
         if (!hasCode(error, "misconfigured")) throw error;
         findings.push({ field, message: `it does not fit ${displayName(design)}: ${error.message}` });
