@@ -50,7 +50,7 @@ describe.runIf(DATA).each([
     await mirror({
       urls: { source: source.url, target: target.url },
       from: `${database}.*`,
-      writes: new SakilaWrites("mysql", { cascades: true }),
+      writes: new SakilaWrites("mysql"),
       run: query,
       tables: sakilaTables("mysql"),
       expectEqual: (table) => expectAsInMysql(target, `olap.${table}_live`, { query, database, table }),

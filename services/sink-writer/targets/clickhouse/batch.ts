@@ -109,7 +109,9 @@ export class Batch implements PreparedBatch {
     const bytes = parts.reduce((sum, part) => sum + part.rows.bytes, 0);
     if (this.writes.length >= LARGE.writes || bytes >= LARGE.bytes) return;
     const mutated = parts.filter((_, at) => outcomes[at]!.hasMutated).map(({ place }) => place.mutations);
-    const pauses = [store.pace, ...mutated].map((pace) => pace.count(performance.now(), store.claim.busyLanes));
+    const pauses = [store.pace, ...mutated].map((pace) =>
+      pace.count(performance.now(), store.claim.busyLanes),
+    );
     const pause = Math.max(...pauses);
     if (pause > 0) await store.server.pause(pause);
   }

@@ -161,20 +161,24 @@ export class Builder {
       await this.accompany(next, "");
       await this.accompany(table, "");
       const inexact = columns.filter((column) => !this.isExact(column) && column.type!.kind !== "string");
+      // Apart, so that the blanks in the mark of a delete are never cast.
+      const live = `(SELECT * FROM ${liveRowsOf(table)})`;
       const survives = ["1", ...inexact.map(survivalSql)].join(" AND ");
       const what = `${displayName(table)} can't take the new type of ${inexact.map(({ name }) => `"${name}"`).join(", ")}`;
       if (
         !mayEmpty &&
         inexact.length > 0 &&
-        (await explained(what, server.hasAny(`${liveRowsOf(table)} AND NOT (${survives})`)))
+        (await explained(what, server.hasAny(`${live} WHERE NOT (${survives})`)))
       )
         throw new RowbridgeError("misconfigured", `${what}: some of its values would change`, {
           remedy: "Choose a type that holds them, or drop the table and take a snapshot.",
         });
-      await server.run(`${copySql(table, next, columns)} AND ${survives}`).catch(async (error: unknown) => {
-        if (hasCode(error, "unavailable") || !mayEmpty || inexact.length === 0) throw error;
-        await server.run(`TRUNCATE TABLE ${quoteTable(next)}${onCluster(definition.cluster)}`);
-      });
+      await server
+        .run(`${copySql(table, next, columns)} FROM ${live} WHERE ${survives}`)
+        .catch(async (error: unknown) => {
+          if (hasCode(error, "unavailable") || !mayEmpty || inexact.length === 0) throw error;
+          await server.run(`TRUNCATE TABLE ${quoteTable(next)}${onCluster(definition.cluster)}`);
+        });
     } catch (error) {
       await this.drop(next);
       throw error;
@@ -206,6 +210,7 @@ export class Builder {
   }
 }
 
+/** Up to its FROM. */
 function copySql(table: Table, next: Table, columns: readonly PlannedColumn[]): string {
   const version = quoteName(table.definition.versionColumn);
   const plain = plainColumns(next).map(({ name }) => name);
@@ -220,7 +225,7 @@ function copySql(table: Table, next: Table, columns: readonly PlannedColumn[]): 
     values.set(name, from.text === text ? quoteName(from.name) : `CAST(${quoteName(from.name)} AS ${text})`);
   }
   return `INSERT INTO ${wholeOf(next)} (${quoteNames([...values.keys()])})
-    SELECT ${[...values.values()].join(", ")} FROM ${liveRowsOf(table)}`;
+    SELECT ${[...values.values()].join(", ")} `;
 }
 
 /** Whether a value is the same after CAST, which wraps and rounds with no error. */

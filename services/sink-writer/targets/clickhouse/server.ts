@@ -168,7 +168,9 @@ export class Server {
     }
     const reason = words.replace(/^.*?DB::Exception: |, e\.what\(\).*$/gs, "").slice(0, LONGEST_REASON);
     const message = `${this.name} answered with code ${code}: ${reason}`;
-    if (PASSING_CODES.has(code)) return new RowbridgeError("unavailable", message);
+    // Text that is no number has the code of a cut connection.
+    if (PASSING_CODES.has(code) && !reason.includes("Cannot parse"))
+      return new RowbridgeError("unavailable", message);
     const remedy = SIGN_IN_CODES.has(code)
       ? "Give the connection's URL a user and password that the server accepts."
       : PRIVILEGE_CODES.has(code)
