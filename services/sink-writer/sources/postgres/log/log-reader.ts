@@ -114,7 +114,8 @@ export class LogReader {
     if (tableId(relation) !== tableId(known().schema)) {
       yield* this.flush();
       watch.surveyAgain();
-      return yield this.batchOf([definitions.drop(known())], this.decoder.transaction!.trail?.commit);
+      yield this.batchOf([definitions.drop(known())], this.decoder.transaction!.trail?.commit);
+      return;
     }
     const facts = await server.factsOf(relation);
     const logged = newPartitions.splice(0).filter((oid) => !(oid in known().files));
