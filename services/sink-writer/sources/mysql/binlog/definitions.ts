@@ -28,6 +28,8 @@ export interface MappedTable extends TableName {
   /** Absent for a table whose rows are passed over. */
   readonly decoder: { decode(rows: HeldRows, out: Change[]): void } | undefined;
   readonly isCheckpoint: boolean;
+  /** Only a `Watch` gets its changes. Another run may count them differently, so a resume passes over none. */
+  readonly isHidden?: boolean;
 }
 
 export interface DefinitionsOptions {

@@ -102,14 +102,14 @@ export class Transaction {
 
   release(out: Change[]): void {
     for (const rows of this.held) {
-      const { id, decoder } = rows.table;
+      const { id, decoder, isHidden } = rows.table;
       const first = out.length;
       decoder!.decode(rows, out);
       this.stamps?.add(id, out, first);
       if (!this.counts) continue;
       const before = this.counts.get(id) ?? 0;
       this.counts.set(id, before + out.length - first);
-      out.splice(first, (this.appliedRows?.get(id) ?? 0) - before);
+      if (!isHidden) out.splice(first, (this.appliedRows?.get(id) ?? 0) - before);
     }
     this.held = [];
     this.bytes = 0;

@@ -13,7 +13,7 @@ import {
   type Link,
 } from "./key-graph.js";
 import { markOf, TOO_LARGE } from "./lagging-view.js";
-import type { PastRows } from "./past-rows.js";
+import { ROW_BYTES, type PastRows } from "./past-rows.js";
 import type { Views } from "./views.js";
 
 /** InnoDB fails a statement that cascades deeper than 15. */
@@ -106,6 +106,8 @@ export class Expansion {
         if (key !== undefined) {
           const rows = this.rowsOf(link, fit.child!);
           for await (const before of rows.referring(link, key)) {
+            // A row was charged when it was read, but one batch may change it any number of times.
+            if (before instanceof CascadedRow) this.host.views.current!.charge(ROW_BYTES);
             const effect = this.effectOf(link, change, { before, root });
             this.host.emit(link.child, effect);
             // This applies the effect, which a row that refers to itself must not meet again.

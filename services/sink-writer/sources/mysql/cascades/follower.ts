@@ -66,7 +66,10 @@ export class CascadeFollower {
   async follow(batch: MarkedBatch): Promise<MarkedBatch> {
     this.changes = [];
     this.unseen.clear();
+    const { chargedBytes } = this.views;
     await this.followChanges(batch.changes);
+    // The lane holds the stream back by this figure.
+    const bytes = batch.bytes + this.views.chargedBytes - chargedBytes;
     for (const [id, time] of this.readAt)
       if (time < (this.views.current?.openedAt ?? 0)) this.readAt.delete(id);
     const isAltered = this.followTables(batch);
@@ -89,7 +92,7 @@ export class CascadeFollower {
       return table ? [{ ...rest, table }] : [];
     });
     const parts = this.withSuspects(batch);
-    return { ...batch, changes: this.changes, parts, ...(unseen.length > 0 && { unseen }) };
+    return { ...batch, changes: this.changes, bytes, parts, ...(unseen.length > 0 && { unseen }) };
   }
 
   private async followChanges(changes: readonly Change[]): Promise<void> {

@@ -33,7 +33,10 @@ export class LaggingView {
   private readonly tables = new Map<KeyedTable, PastRows>();
   private hasNoted = false;
 
-  constructor(public from: LogMark) {}
+  constructor(
+    public from: LogMark,
+    private readonly onCharge: (bytes: number) => void,
+  ) {}
 
   /** Whether it has read a table, and so holds a lock that DDL would wait for. */
   get holdsLocks(): boolean {
@@ -78,8 +81,10 @@ export class LaggingView {
     this.lockLimit = undefined;
   }
 
-  private charge(bytes: number): void {
+  /** Counts rows that are not in the log. Throws once there are too many. */
+  charge(bytes: number): void {
     this.bytes += bytes;
+    this.onCharge(bytes);
     if (this.isFull) throw new Error(TOO_LARGE);
   }
 }

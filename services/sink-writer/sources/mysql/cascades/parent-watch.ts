@@ -56,7 +56,7 @@ export class ParentWatch implements Watch {
       inner.decode(rows, out);
       if (rows.skipsForeignKeys) for (const change of out.slice(first)) Object.assign(change, UNCHECKED);
     };
-    return { ...mapped, decoder: { decode } };
+    return { ...mapped, decoder: { decode }, isHidden: !mapped.decoder };
   }
 
   /** Where the definition that was read does not fit the log, each event gives one change with no columns. */

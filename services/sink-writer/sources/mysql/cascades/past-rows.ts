@@ -9,7 +9,7 @@ import type { Link } from "./key-graph.js";
 
 const KEYS_TO_A_READ = 500;
 /** What a row costs in memory beside its bytes. */
-const ROW_BYTES = 300;
+export const ROW_BYTES = 300;
 
 export interface PastHost {
   /** In a snapshot. */
@@ -140,7 +140,9 @@ function weightOf({ weights }: KeyIndex, key: Tuple): string {
 function weightSql(key: Tuple, types: readonly ColumnType[]): string {
   const parts = valuesOf(key).map((value, place) => {
     const type = types[place]!;
-    if (type.kind !== "text" || value === null) return `HEX(${literal(literal(value))})`;
+    // No HEX gives this, so no text weighs the same.
+    if (value === null) return "'-'";
+    if (type.kind !== "text") return `HEX(${literal(literal(value))})`;
     const text = /nopad|0900/.test(type.collation ?? "") ? literal(value) : `RTRIM(${literal(value)})`;
     return `HEX(WEIGHT_STRING(${encoded(text, type)}))`;
   });

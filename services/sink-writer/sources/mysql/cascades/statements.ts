@@ -1,5 +1,8 @@
 const DEFINES = /\b(?:alter|create|drop|rename|truncate)\b/i;
-const WRITES = /^\W*(?:\/\*.*?\*\/\W*)?(?:delete|update|replace|insert|load|with)\b/is;
+/** Quoted text is matched too, since it may hold what looks like a comment. The server runs the inside of `/*!`. */
+const COMMENTS = /('[^']*'|"[^"]*"|`[^`]*`)|\/\*M?!\d*|\/\*.*?(?:\*\/|$)|\*\/|(?:--\s|#)[^\n]*/gs;
+const VERB =
+  /\b(?:(delete|update|replace|insert|load|with)|alter|create|drop|rename|truncate|grant|revoke)\b/i;
 const ALTERS_KEYS =
   /\b(?:drop\s+(?:foreign|constraint|table|database|schema)|rename|change|replace|modify\b.{0,500}\b(?:first|after))\b/is;
 const WORD = /[\p{L}\p{N}_$]+/gu;
@@ -9,21 +12,24 @@ const WORD = /[\p{L}\p{N}_$]+/gu;
  * of the catalog, or at worst a fresh copy.
  */
 export class StatementOutline {
-  private words: ReadonlySet<string> | undefined;
-
-  constructor(private readonly sql: string) {}
-
   /** A session logged it in place of its rows. */
-  get writesRows(): boolean {
-    return WRITES.test(this.sql);
+  readonly writesRows: boolean;
+
+  private words: ReadonlySet<string> | undefined;
+  /** Without comments. An escaped quote can mislead that, so past the first verb the whole text counts too. */
+  private readonly bare: string;
+
+  constructor(private readonly sql: string) {
+    this.bare = sql.replace(COMMENTS, (_, quoted?: string) => quoted ?? " ");
+    this.writesRows = VERB.exec(this.bare)?.[1] !== undefined;
   }
 
   get isDdl(): boolean {
-    return DEFINES.test(this.sql) && !this.writesRows;
+    return !this.writesRows && this.matches(DEFINES);
   }
 
   get declaresCascade(): boolean {
-    return this.isDdl && this.has("references") && (this.has("cascade") || /\bset\s+null\b/i.test(this.sql));
+    return this.isDdl && this.has("references") && (this.has("cascade") || this.matches(/\bset\s+null\b/i));
   }
 
   /** It may bring a table with keys under a selected name. */
@@ -33,7 +39,7 @@ export class StatementOutline {
 
   /** After it, a key may be gone, or a name or a place may stand for another table or column. */
   get altersKeys(): boolean {
-    return this.isDdl && ALTERS_KEYS.test(this.sql);
+    return this.isDdl && this.matches(ALTERS_KEYS);
   }
 
   get empties(): boolean {
@@ -44,7 +50,11 @@ export class StatementOutline {
     return (name.toLowerCase().match(WORD) ?? []).every((word) => this.has(word));
   }
 
+  private matches(pattern: RegExp): boolean {
+    return pattern.test(this.bare) || pattern.test(this.sql);
+  }
+
   private has(word: string): boolean {
-    return (this.words ??= new Set(this.sql.toLowerCase().match(WORD))).has(word);
+    return (this.words ??= new Set(`${this.sql} ${this.bare}`.toLowerCase().match(WORD))).has(word);
   }
 }

@@ -31,6 +31,8 @@ export class Views {
   current: LaggingView | undefined;
   /** Why there is no `current`. */
   lack = BEHIND;
+  /** The size of all the rows that its views have read or made. */
+  chargedBytes = 0;
 
   private next: LaggingView | undefined;
   private readonly spare: Session[] = [];
@@ -91,7 +93,8 @@ export class Views {
     if (this.next || !isDue || !this.host.isBetweenTransactions()) return;
     const isFirst = this.lastOpenedAt === 0;
     this.lastOpenedAt = Date.now();
-    const opening = this.open((this.next = new LaggingView(mark)));
+    this.next = new LaggingView(mark, (charged) => (this.chargedBytes += charged));
+    const opening = this.open(this.next);
     if (isFirst) await Promise.race([opening, sleep(PATIENCE_MS, undefined, { ref: false })]);
   }
 
