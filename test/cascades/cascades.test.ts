@@ -32,7 +32,8 @@ test.each(FLAVORS)(
       })),
     });
 
-    await family.write(1, 250);
+    // A pipeline that falls 5 s behind loses its snapshot, as it would on a busy machine.
+    await family.write(1, 250, 50);
     await scene.source(`XA START 'x'; DELETE FROM shops ORDER BY id LIMIT 3; XA END 'x'; XA PREPARE 'x'; XA COMMIT 'x';
       BEGIN; SAVEPOINT s; DELETE FROM shops; ROLLBACK TO s; COMMIT;
       SET foreign_key_checks = 0; DELETE FROM orders ORDER BY id LIMIT 20; SET foreign_key_checks = 1`);

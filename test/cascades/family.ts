@@ -131,7 +131,7 @@ export class Family {
   }
 
   /** Seeded transactions that set every key off, and fill the tables again under keys that were just freed. */
-  async write(seed: number, count: number): Promise<void> {
+  async write(seed: number, count: number, catchUpEvery = Infinity): Promise<void> {
     const regions = `${this.outer}.regions`;
     const upTo = (max: number) => fc.integer({ min: 1, max });
     const statement = fc
@@ -156,7 +156,9 @@ export class Family {
         ),
       );
     const transaction = fc.tuple(fc.array(statement, { minLength: 1, maxLength: 4 }), upTo(8));
-    for (const [statements, luck] of fc.sample(fc.noBias(transaction), { seed, numRuns: count }))
+    const transactions = fc.sample(fc.noBias(transaction), { seed, numRuns: count });
+    for (const [place, [statements, luck]] of transactions.entries()) {
+      if ((place + 1) % catchUpEvery === 0) await this.expectEqual();
       await this.scene
         .source(`BEGIN; ${statements.join("; ")}; ${luck === 1 ? "ROLLBACK" : "COMMIT"}`)
         .catch((error) => {
@@ -164,5 +166,6 @@ export class Family {
           if (error.errno !== 1761) throw error;
           return this.scene.source("COMMIT");
         });
+    }
   }
 }

@@ -117,7 +117,7 @@ export class Expansion {
           }
         }
       } catch (error) {
-        fault = messageOf(error);
+        fault = this.host.views.current?.lapse ?? messageOf(error);
       }
       if (!fault) continue;
       const cause = `the foreign key ${link.name} may have changed rows that the log does not show, and ${fault}`;

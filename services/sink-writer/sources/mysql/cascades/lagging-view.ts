@@ -25,6 +25,8 @@ export class LaggingView {
   /** Both are set once the snapshot is open. */
   session: Session | undefined;
   until: LogMark | undefined;
+  /** Why it closed its own session, if it did. */
+  lapse: string | undefined;
 
   private lockLimit: NodeJS.Timeout | undefined;
   private bytes = 0;
@@ -62,7 +64,10 @@ export class LaggingView {
   }
 
   rowsOf(table: KeyedTable, schema: TableSchema): PastRows {
-    this.lockLimit ??= setTimeout(() => this.session!.close(), LONGEST_LOCK_MS).unref();
+    this.lockLimit ??= setTimeout(() => {
+      this.lapse = `the pipeline was more than ${LONGEST_LOCK_MS / 1000} s behind`;
+      this.session!.close();
+    }, LONGEST_LOCK_MS).unref();
     let rows = this.tables.get(table);
     if (!rows) {
       rows = new PastRows(schema, { session: this.session!, charge: (bytes) => this.charge(bytes) });
