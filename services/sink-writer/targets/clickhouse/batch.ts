@@ -74,12 +74,14 @@ class Encoding {
 
 export class Batch implements PreparedBatch {
   private encoding: Encoding;
+  private readonly confirmedEarlier: readonly Table[];
 
   constructor(
     private readonly store: Store,
     private readonly writes: readonly PlaceWrite[],
   ) {
     this.encoding = new Encoding(store, writes);
+    this.confirmedEarlier = store.lastConfirmed;
   }
 
   async commit(
@@ -90,7 +92,7 @@ export class Batch implements PreparedBatch {
     const { rows, tallies, rejections } = await this.fitTables();
     if (rejections.length > 0) await reject(rejections);
     const [tables, parts] = [[...rows.keys()], [...rows.values()]];
-    await store.confirm(tables);
+    if (rejections.length > 0 || !this.followsAtOnce(tables)) await store.confirm(tables);
     const outcomes = await mapConcurrently(parts, async ({ place, rows }) => {
       const outcome = await store.writer.write(rows);
       if (outcome.doomed?.length) place.note({ doomed: outcome.doomed });
@@ -107,13 +109,22 @@ export class Batch implements PreparedBatch {
     await store.monitor.record([...tallies.values()]);
 
     const bytes = parts.reduce((sum, part) => sum + part.rows.bytes, 0);
-    if (this.writes.length >= LARGE.writes || bytes >= LARGE.bytes) return;
+    const isLarge = this.writes.length >= LARGE.writes || bytes >= LARGE.bytes;
+    store.lastConfirmed = isLarge ? tables : [];
+    if (isLarge) return;
     const mutated = parts.filter((_, at) => outcomes[at]!.hasMutated).map(({ place }) => place.mutations);
     const pauses = [store.pace, ...mutated].map((pace) =>
       pace.count(performance.now(), store.claim.busyLanes),
     );
     const pause = Math.max(...pauses);
     if (pause > 0) await store.server.pause(pause);
+  }
+
+  /** In a backlog a batch waits behind the one before it, whose last checks then serve as its first. */
+  private followsAtOnce(tables: readonly Table[]): boolean {
+    const { lastConfirmed } = this.store;
+    const hasWaited = lastConfirmed !== this.confirmedEarlier;
+    return hasWaited && tables.length > 0 && tables.every((table) => lastConfirmed.includes(table));
   }
 
   /** Makes and widens the tables that the rows need, and encodes them again if any has changed. */

@@ -13,6 +13,8 @@ import { Writer } from "./writer.js";
 export class Store {
   /** Rises whenever a table is read anew, after which rows that were encoded before are void. */
   shapes = 0;
+  /** The tables that the last commit confirmed, if it was a large one. Each commit makes a new list. */
+  lastConfirmed: readonly Table[] = [];
   readonly records: Records<PlaceRecord>;
   readonly builder: Builder;
   readonly writer: Writer;
