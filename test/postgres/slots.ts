@@ -59,6 +59,39 @@ export function slotTests(servers: Servers): void {
       await stage.expectEqual();
     });
 
+    test("a copy after a restart waits for a commit that a standby holds up, and Rowbridge is never that standby", async (context) => {
+      const stage = await ownStage(context, TABLE, ["synchronous_commit=local"]);
+      const nameStandbys = async (names: string) => {
+        await stage.source(`ALTER SYSTEM SET synchronous_standby_names = '${names}'`);
+        await stage.source("SELECT pg_reload_conf()");
+        await stage.until(async () =>
+          expect(await stage.source("SHOW synchronous_standby_names")).toEqual([
+            { synchronous_standby_names: names },
+          ]),
+        );
+      };
+      for (const names of ["*", 'ANY 1 (one,"*")']) {
+        await nameStandbys(names);
+        expect(await stage.check(MIRROR)).toEqual([expect.stringMatching("list the standbys by name")]);
+      }
+      await nameStandbys("absent");
+      const lane = await stage.follow(MIRROR);
+      // The stream waits to see the commit that comes with a table's first row.
+      await stage.source("UPDATE t SET v = 3");
+      await stage.expectMirrored();
+      const writer = await stage.servers.postgres.connect(stage.name);
+      const held = writer.query("SET synchronous_commit = on; UPDATE t SET v = 4");
+      await stage.until(async () => expect(await stage.target("SELECT 1 FROM t WHERE v = 4")).toHaveLength(2));
+      await lane.stop();
+      const next = await stage.start(MIRROR, "first");
+      await sleep(700);
+      await stage.source("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'");
+      await held;
+      await writer.close();
+      await stage.until(async () => expect(next.status().caughtUp).toBe(true));
+      await stage.expectEqual();
+    });
+
     test("G2: the slot never passes a change that the target lacks", async (context) => {
       const stage = await Stage.open(servers, context, TABLE);
       await stage.follow(MIRROR);

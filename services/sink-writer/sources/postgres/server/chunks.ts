@@ -33,6 +33,7 @@ export interface ChunkHost {
 /** Reads tables for snapshots, on a session of its own. */
 export class ChunkReader implements TableReader<Mark> {
   private session: Session | undefined;
+  private heldCommits: Promise<void> | undefined;
   private readonly limits = new WeakMap<TableSchema, number>();
 
   constructor(private readonly host: ChunkHost) {}
@@ -88,6 +89,7 @@ export class ChunkReader implements TableReader<Mark> {
   /** The table may have changed ahead of the stream. It is read only while it has the definition's columns. */
   private async *read(schema: TableSchema, clauses: string): AsyncGenerator<RawRow[]> {
     const { host } = this;
+    await (this.heldCommits ??= host.server.awaitHeldCommits());
     for (let table = host.known(schema); table; table = host.known(schema)) {
       await host.server.awaitVisible();
       if (!this.session || this.session.messages.isClosed) this.session = await host.server.reading();

@@ -12,6 +12,7 @@ export async function unmetRequirements(server: Server): Promise<string[]> {
   const { slot } = server.options;
   const [row] = await server.select(
     `SELECT current_setting('wal_level') AS level, pg_is_in_recovery() AS standby,
+       current_setting('synchronous_standby_names') ~ '(^|[\\s,(])"?[*]' AS enlists,
        quote_ident(current_user) AS account, quote_ident(current_database()) AS database,
        has_database_privilege(current_database(), 'CREATE') AS creates,
        EXISTS (SELECT FROM pg_roles WHERE rolname = current_user AND (rolsuper OR rolreplication)
@@ -19,11 +20,13 @@ export async function unmetRequirements(server: Server): Promise<string[]> {
        (SELECT count(*) FROM pg_replication_slots WHERE slot_name <> '${slot}')
          < current_setting('max_replication_slots')::int AS room`,
   );
-  const { level, standby, account, database, creates, replicates, room } = row!;
+  const { level, standby, enlists, account, database, creates, replicates, room } = row!;
   return [
     level !== "logical" &&
       `wal_level is ${level}; run ALTER SYSTEM SET wal_level = logical, and restart the server`,
     standby === "t" && "the server is a standby, where no publication can be made; connect to the primary",
+    enlists === "t" &&
+      "synchronous_standby_names has *, so the server would take Rowbridge for a standby, and the application's commits could wait for it forever; list the standbys by name",
     replicates !== "t" && `the account may not read the log; run ALTER ROLE ${account} REPLICATION`,
     creates !== "t" &&
       `the account may not make a publication; run GRANT CREATE ON DATABASE ${database} TO ${account}`,

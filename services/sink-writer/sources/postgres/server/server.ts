@@ -90,8 +90,25 @@ export class Server {
   }
 
   /** A commit reaches the log first, and with a synchronous standby much earlier. */
-  async awaitVisible(): Promise<void> {
-    let wanted = [...this.unseen];
+  awaitVisible(): Promise<void> {
+    return this.awaitShown([...this.unseen]);
+  }
+
+  /**
+   * The same for commits that an earlier run has applied. Which those are is not stored, so this waits for each
+   * that a standby holds up, and for any transaction of which the account may not see whether it is one.
+   */
+  async awaitHeldCommits(): Promise<void> {
+    const rows = await this.select(
+      `SELECT backend_xid AS xid FROM pg_stat_activity
+       WHERE current_setting('synchronous_standby_names') <> '' AND datname = current_database()
+         AND backend_xid IS NOT NULL AND (wait_event = 'SyncRep' OR state IS NULL)`,
+    );
+    await this.awaitShown(rows.map(({ xid }) => Number(xid)));
+  }
+
+  private async awaitShown(xids: readonly number[]): Promise<void> {
+    let wanted = xids;
     for (let pause = 1; wanted.length > 0; pause = Math.min(2 * pause, 200)) {
       wanted = wanted.filter(await this.forgetVisible());
       if (wanted.length > 0) await sleep(pause, undefined, { signal: this.options.signal });
