@@ -273,14 +273,16 @@ export function rowTests(servers: Servers): void {
         `CREATE TYPE letter AS ENUM ('z', 'm', 'a');
          CREATE TABLE words (k text COLLATE "en-x-icu" PRIMARY KEY, v int); INSERT INTO words VALUES ('a'), ('B'), ('b'), ('b '), ('it''s'), ('Z');
          CREATE TABLE letters (k letter PRIMARY KEY); INSERT INTO letters VALUES ('z'), ('m'), ('a');
+         CREATE SCHEMA aside; CREATE EXTENSION citext SCHEMA aside;
+         CREATE TABLE mails (k aside.citext COLLATE "C" PRIMARY KEY); INSERT INTO mails VALUES ('a'), ('B'), ('c');
          CREATE TABLE pairs (b int, a int, PRIMARY KEY (a, b)); INSERT INTO pairs VALUES (1, 1), (1, 2), (2, 1);
          CREATE TABLE wide (k bigint PRIMARY KEY); INSERT INTO wide VALUES (1), (9007199254740992), (9007199254740993)`,
       );
       const sketch = { ...MIRROR, source: { chunk_rows: 1 } };
       expect(await stage.check(sketch)).toEqual([]);
-      expect((await stage.follow(sketch)).status().rowsWritten).toBe(15);
+      expect((await stage.follow(sketch)).status().rowsWritten).toBe(18);
       await stage.source("UPDATE words SET v = 1 WHERE k = 'b'; DELETE FROM words WHERE k = 'B'");
-      for (const table of ["words", "letters", "pairs", "wide"]) await stage.expectMirrored(table);
+      for (const table of ["words", "letters", "mails", "pairs", "wide"]) await stage.expectMirrored(table);
     });
 
     test("G3: a rule that needs old values is refused until the log has them", async (context) => {

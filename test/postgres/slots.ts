@@ -81,7 +81,9 @@ export function slotTests(servers: Servers): void {
       await stage.expectMirrored();
       const writer = await stage.servers.postgres.connect(stage.name);
       const held = writer.query("SET synchronous_commit = on; UPDATE t SET v = 4");
-      await stage.until(async () => expect(await stage.target("SELECT 1 FROM t WHERE v = 4")).toHaveLength(2));
+      await stage.until(async () =>
+        expect(await stage.target("SELECT 1 FROM t WHERE v = 4")).toHaveLength(2),
+      );
       await lane.stop();
       const next = await stage.start(MIRROR, "first");
       await sleep(700);
@@ -127,6 +129,18 @@ export function slotTests(servers: Servers): void {
         await stage.expectEqual();
       },
     );
+
+    test("a running pipeline stops when its publication is narrowed", async (context) => {
+      const stage = await Stage.open(servers, context, TABLE);
+      const lane = await stage.follow(MIRROR);
+      await stage.source(`ALTER PUBLICATION ${stage.slotOf()} SET (publish = 'insert')`);
+      await stage.until(async () =>
+        expect(lane.status()).toMatchObject({
+          state: "stopped",
+          error: { message: expect.stringMatching("was dropped or altered") },
+        }),
+      );
+    });
 
     test("a target that is restored or emptied refills by itself", async (context) => {
       const stage = await Stage.open(servers, context, TABLE);

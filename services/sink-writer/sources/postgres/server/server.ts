@@ -14,6 +14,10 @@ const LOCK_MS = 100;
 const FLUSH_WAIT_MS = 10;
 /** A server sends nothing until it has a lock or has sorted, and to try again would be no faster. */
 export const PATIENCE_MS = 600_000;
+/** ORDER BY finds an extension's order by the type, and `>` only by the path: citext would be compared as text. */
+const KEY_OPERATORS = `SELECT set_config('search_path', concat_ws(',', nullif(current_setting('search_path'), ''),
+    string_agg(DISTINCT opcnamespace::regnamespace::text, ',')), false)
+  FROM pg_opclass WHERE opcdefault AND opcnamespace <> 'pg_catalog'::regnamespace`;
 
 export interface ServerOptions {
   readonly endpoint: Endpoint;
@@ -62,7 +66,7 @@ export class Server {
   reading(lockMs = 0): Promise<Session> {
     return connect(
       this.options,
-      `lock_timeout = ${lockMs}; SET row_security = off; SET default_transaction_read_only = on`,
+      `lock_timeout = ${lockMs}; SET row_security = off; SET default_transaction_read_only = on; ${KEY_OPERATORS}`,
     );
   }
 

@@ -11,6 +11,16 @@ const POLL_MS = 50;
 /** How long a deleted pipeline's lane may take to finish its batch. */
 const LEAVING_MS = 6000;
 
+/** Under other options, the stream goes on and leaves changes out. */
+export async function vouchForPublication(server: Server): Promise<void> {
+  const { slot } = server.options;
+  const intact = await server.select(
+    `SELECT 1 FROM pg_publication
+     WHERE pubname = '${slot}' AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot`,
+  );
+  if (intact.length === 0) throw unreadableLog(`the publication ${slot} was dropped or altered`);
+}
+
 /** A lane's replication slot and its publication, which share a name. */
 export class Slot {
   readonly name: string;
@@ -57,7 +67,7 @@ export class Slot {
       throw unreadableLog(
         `the server gave up the replication slot ${name}, which held more than max_slot_wal_keep_size`,
       );
-    if (state.publishes !== "t") throw unreadableLog(`the publication ${name} was dropped or altered`);
+    await vouchForPublication(this.server);
   }
 
   async confirmed(): Promise<bigint> {
@@ -130,8 +140,7 @@ export class Slot {
   private async read(): Promise<TextRecord> {
     const [row] = await this.server.select(
       `SELECT s.active_pid AS pid, s.confirmed_flush_lsn AS confirmed, s.wal_status AS status,
-         obj_description(p.oid, 'pg_publication') AS comment,
-         p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate AND p.pubviaroot AS publishes
+         obj_description(p.oid, 'pg_publication') AS comment
        FROM (SELECT) one LEFT JOIN pg_replication_slots s ON s.slot_name = '${this.name}'
        LEFT JOIN pg_publication p ON p.pubname = '${this.name}'`,
     );

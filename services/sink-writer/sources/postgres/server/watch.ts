@@ -8,6 +8,7 @@ import { parseLsn } from "../log/position.js";
 import { readCandidates, USER_TABLES, type Candidate } from "./candidates.js";
 import { LEAVES, readPresent } from "./present-tables.js";
 import { isLockTimeout, type Server } from "./server.js";
+import { vouchForPublication } from "./slot.js";
 
 const LOOK_MS = 1000;
 /** With very many tables, looking takes at most this part of the time. */
@@ -75,6 +76,7 @@ export class Watch {
     const look = ++this.looks;
     const began = Date.now();
     this.dueAt = Infinity;
+    await vouchForPublication(this.server);
     await this.server.forgetVisible();
     let fingerprint = await this.measure();
     const pause = Math.max(LOOK_MS, (Date.now() - began) / LOOK_SHARE);
