@@ -83,6 +83,9 @@ describe("the SQL Server target, against a listener that runs no SQL", () => {
     [TEXT, "varchar", {}, "中", /only latin1/],
     [TEXT, "uniqueidentifier", {}, `${"0".repeat(36)}1`, /only a uuid/],
     [TEXT, "date", {}, "", /only a date/],
+    [TEXT, "date", {}, "2024-01-01T10:00:00Z", /only a date/],
+    [TEXT, "datetime2", {}, "2024-01-01T10:00:00.5Z", /fractional/],
+    [TEXT, "datetime2", {}, "2024-01-01T10:00:00-05:00", /no offset/],
     [DATETIME, "datetime", { scale: 3 }, temporal("datetime", "2024-01-01 00:00:00.001"), /0, 3 or 7/],
     [DATETIME, "smalldatetime", {}, temporal("datetime", "2024-01-01 00:00:30"), /whole minutes/],
     [{ kind: "time", precision: 0 }, "time", {}, temporal("time", "24:00:00"), /time of day/],
@@ -112,11 +115,48 @@ describe("the SQL Server target, against a listener that runs no SQL", () => {
     expect(last.at(-1)!.text).toContain("COMMIT");
   });
 
+  test("a good row that fails when it is written again fails the batch, and no other row is blamed", async () => {
+    const [server, t] = [await StandIn.open(PLAIN), plainTable()];
+    const lane = await server.start([[t, {}]]);
+    lane.parks = true;
+    let goodWrites = 0;
+    server.override = ({ parameters }) => {
+      if (parameters.join().includes("bad")) return { error: 3609, message: "Ended in the trigger" };
+      const isAgain = parameters.join().includes("good") && ++goodWrites > 1;
+      return isAgain ? { error: 2627, message: "Duplicate" } : undefined;
+    };
+    await expect(lane.commit([t.insert([1, "good"]), t.insert([2, "bad"])])).rejects.toMatchObject({
+      code: "unavailable",
+    });
+    expect(lane.rejected).toEqual([]);
+  });
+
+  test.each<[object, string, Value, boolean]>([
+    [{ ...TEXT, collation: "utf8mb4_0900_bin" }, "nvarchar", "a ", true],
+    [{ ...TEXT, collation: "utf8mb4_bin" }, "nvarchar", "a ", false],
+    [BYTES, "varbinary", Buffer.of(1, 0), true],
+  ])("%j: a unique value evicts no row that the source tells apart by its end", async (type, name, value, counts) => {
+    const t = new TestTable({ id: INTEGER, v: type as ColumnType }, "t");
+    Object.assign(t.schema, {
+      indexes: [...t.schema.indexes, { name: "u", kind: "unique", parts: [{ name: "v" }] }],
+    });
+    const server = await StandIn.open({
+      columns: [ID, column("v", name)],
+      indexes: [...PLAIN.indexes, index("u", "v")],
+    });
+    await (await server.start([[t, {}]])).commit([t.insert([1, value])]);
+    const { text } = server.requests.at(-1)!;
+    expect(text).toContain("[t].[v]=_rowbridge_rows.c0");
+    expect(text.includes("AND DATALENGTH([t].[v])=DATALENGTH(_rowbridge_rows.c0)")).toBe(counts);
+  });
+
   test("a failed guard is fenced, a deadlock and a closed port are unavailable, and frozen sessions are ended", async () => {
     const [server, t] = [await StandIn.open(PLAIN), plainTable()];
     server.override = ({ text }) => (text.includes("dm_exec_sessions") ? [{ session_id: 61 }] : undefined);
     const lane = await server.start([[t, {}]]);
-    expect(server.sent("KILL 61")).toHaveLength(1);
+    expect(server.sent("KILL 61")).toEqual([
+      expect.stringMatching(/IF EXISTS \([^]*APP_NAME\(\)[^]* AND s.session_id = 61\) KILL 61;/),
+    ]);
     for (const [error, code] of [
       [57261, "fenced"],
       [1205, "unavailable"],
@@ -260,8 +300,8 @@ describe("the SQL Server target, against a listener that runs no SQL", () => {
   test("an independent parser takes every statement that was sent above, and refuses bad T-SQL", () => {
     const inner = /EXEC sp_executesql N'((?:[^']|'')*)', N'[^']*'(?:, @p\d+(?:,@p\d+)*)/g;
     // The rest are those of tedious itself, and KILL, which this grammar lacks.
-    const requests = SENT.map(({ text }) => text).filter((text) =>
-      /^BEGIN TRY\n(?!KILL \d+;\nEND TRY)/.test(text),
+    const requests = SENT.map(({ text }) => text.replace(/KILL \d+/, "SELECT 1")).filter((text) =>
+      text.startsWith("BEGIN TRY\n"),
     );
     const statements = requests.flatMap((text) =>
       [...text.matchAll(inner)].map(([, sql]) => sql!.replaceAll("''", "'")),

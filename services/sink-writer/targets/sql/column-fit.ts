@@ -4,6 +4,13 @@ import { Decimal, JsonText, shortestFloat, Temporal, valueText, type Value } fro
 
 const BYTES_PER_CHARACTER: Record<string, number> = { ascii: 1, latin1: 1, gbk: 2, utf8mb3: 3 };
 const NUMBER = /^\s*([+-]?)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?\s*$/i;
+/** What may follow a time of day: an offset, or a word such as Z. */
+const ZONE = /(?<=:\d\d(?:\.\d+)?) ?(?:[+-]\d\d?(?::?\d\d){0,2}|[a-z]+)$/i;
+
+/** The end of a moment's text that names its zone, or an empty string. */
+export function zoneOf(text: string): string {
+  return ZONE.exec(text.trim().slice(0, 64))?.[0] ?? "";
+}
 
 export function characterBytes(charset: string): number {
   return BYTES_PER_CHARACTER[charset] ?? 4;
@@ -159,15 +166,16 @@ function fitText(text: string, to: Extract<ColumnType, { charset: string }>): Fi
 
 function fitTemporal(value: NonNullable<Value>, kind: string, precision: number): Fit {
   const text = Buffer.isBuffer(value) ? value.toString() : sqlText(value);
+  const zone = zoneOf(text);
   const [, clock = "", fraction = ""] = /(\d{1,3}:\d\d?(?::\d\d?)?|(?<=^\d{8})\d{6})?(?:\.(\d+))?$/.exec(
-    text.trim().slice(0, 64),
+    text.trim().slice(0, 64).slice(0, -zone.length || undefined),
   )!;
   const isDuration = value instanceof Temporal && value.fields.kind === "time";
   if (kind === "time" ? /^\s*\d{4}-\d/.test(text) : isDuration) {
     return judged(value, false, isDuration ? "a time" : "a date", isDuration ? "dates" : "only a time");
   }
   if (kind === "date")
-    return judged(value, !/[1-9]/.test(clock + fraction), "a date and time", "only a date");
+    return judged(value, !/[1-9]/.test(clock + fraction + zone), "a date and time", "only a date");
   const digits = fraction.replace(/0+$/, "").length;
   return judged(value, digits <= precision, `a time with ${digits} fractional digits`, String(precision));
 }

@@ -2,7 +2,7 @@ import { ByteWriter } from "../../../rows/byte-writer.js";
 import type { ValueSink } from "../../../rows/row.js";
 import type { ColumnType } from "../../../rows/schema.js";
 import { isOnCalendar, temporalText, writeSqlTemporal, type TemporalFields } from "../../../rows/temporal.js";
-import { lossError } from "../column-fit.js";
+import { lossError, zoneOf } from "../column-fit.js";
 import type { MappedColumn } from "../write-plan.js";
 
 export interface FieldPlace extends MappedColumn {
@@ -18,6 +18,7 @@ export abstract class FieldWriter implements ValueSink {
   private readonly lowest: number;
   private readonly highest: number;
   private readonly wholeDigits: number;
+  private readonly isZoneless: boolean;
 
   constructor(protected readonly place: FieldPlace) {
     const { type } = place.to;
@@ -25,6 +26,7 @@ export abstract class FieldWriter implements ValueSink {
     this.lowest = Number(this.range?.[0] ?? -Infinity);
     this.highest = Number(this.range?.[1] ?? Infinity);
     this.wholeDigits = type.kind === "decimal" ? type.precision - type.scale : Infinity;
+    this.isZoneless = type.kind === "datetime" || type.kind === "time";
   }
 
   abstract null(): void;
@@ -83,6 +85,13 @@ export abstract class FieldWriter implements ValueSink {
     this.open();
     writeSqlTemporal(this.out, fields);
     this.close();
+  }
+
+  /** The server would read the clock and drop the offset, which makes it another moment. */
+  protected refuseOffset(bytes: Buffer, start: number, end: number): void {
+    if (this.isZoneless && /[1-9]/.test(zoneOf(bytes.toString("latin1", start, end)))) {
+      throw this.unfit("a time with an offset from UTC", "no offset");
+    }
   }
 
   protected ascii(text: string): void {

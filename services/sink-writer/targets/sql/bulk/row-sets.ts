@@ -117,7 +117,11 @@ export class RowSets {
 
   /** True for the route's rows that a unique key on `columns` keeps from standing beside any of `rows`. */
   conflicts(parameters: Buffer[], columns: readonly MappedColumn[], rows: readonly Row[]): string {
-    const parts = columns.map((column) => `${this.stored(column)}=${this.given(column, columns)}`);
+    const parts = columns.flatMap((column) => {
+      const [stored, given] = [this.stored(column), this.given(column, columns)];
+      const ending = this.syntax.sameEnding?.(column, stored, given);
+      return [`${stored}=${given}`, ...(ending ? [ending] : [])];
+    });
     return `EXISTS (SELECT 1 FROM ${this.sought(parameters, columns, rows)} WHERE ${parts.join(" AND ")}${this.marked})`;
   }
 

@@ -1,7 +1,7 @@
 import type { Row } from "../../../rows/row.js";
 import type { Column } from "../../../rows/schema.js";
 import type { Encode } from "../encoding.js";
-import type { TargetTable } from "../write-plan.js";
+import type { MappedColumn, TargetTable } from "../write-plan.js";
 import type { FieldPlace, FieldWriter } from "./field-writer.js";
 
 /** One column of the rows that a statement is given. */
@@ -28,6 +28,8 @@ export interface RowSyntax {
   unpack(columns: readonly Column[], first: number): string;
   /** True where the column holds just this value, NULL included, whatever its collation says. */
   isExactly(column: Column, stored: string, given: string): string;
+  /** For values that `=` finds equal: the condition that no ending which it ignores tells them apart in the source. */
+  sameEnding?(column: MappedColumn, stored: string, given: string): string | undefined;
   /** A literal that a NOT NULL column of the type accepts. */
   blank(column: Column): string;
   /** Gives identity columns the values that they are sent. */

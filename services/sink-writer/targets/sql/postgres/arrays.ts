@@ -53,6 +53,7 @@ class ElementWriter extends FieldWriter {
     else super.temporal(fields);
   }
   text(bytes: Buffer, start: number, end: number): void {
+    this.refuseOffset(bytes, start, end);
     let hasNul = end - start > LONG_VALUE && bytes.subarray(start, end).includes(0);
     if (end - start <= LONG_VALUE) for (let at = start; at < end; at++) hasNul ||= bytes[at] === 0;
     if (hasNul) throw this.unfit("text with a NUL character", "none");

@@ -54,6 +54,7 @@ class JsonFieldWriter extends FieldWriter {
     super.double(value);
   }
   text(bytes: Buffer, start: number, end: number): void {
+    this.refuseOffset(bytes, start, end);
     const { type } = this.place.to;
     if (type.kind !== "text") {
       const isReadable =

@@ -1,4 +1,4 @@
-import { RowbridgeError, type Finding } from "../../../../../lib/errors.js";
+import { messageOf, RowbridgeError, type Finding } from "../../../../../lib/errors.js";
 import type { LaneSpec, TargetContext } from "../../../lane/connector.js";
 import type { Target, Write } from "../../../lane/target.js";
 import { attemptNamingColumn } from "../bulk/attempt.js";
@@ -176,7 +176,7 @@ class SqlServerDialect implements Dialect<BulkScript> {
           "IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION piece",
           "SELECT @@TRANCOUNT AS depth",
         ]);
-        if (row!.depth === "0") for (const statements of this.done) await this.execute(statements);
+        if (row!.depth === "0") await this.redo();
         throw error;
       });
     return attemptNamingColumn(script, writes, { run, isUnreadable });
@@ -191,17 +191,29 @@ class SqlServerDialect implements Dialect<BulkScript> {
     for (const request of requestsFor(statements)) await this.connection.request(request);
   }
 
+  /** A fault here is not that of the piece at hand, and what follows it is missing, so the whole batch must start again. */
+  private async redo(): Promise<void> {
+    try {
+      for (const statements of this.done) await this.execute(statements);
+    } catch (error) {
+      if (faultOf(error) !== "data") throw error;
+      throw new RowbridgeError("unavailable", `the target changed during a batch: ${messageOf(error)}`);
+    }
+  }
+
   /** The server times out no idle transaction, so the next owner ends those of its own lane. Without the right to, it waits. */
   private async endFrozenSessions(): Promise<void> {
+    const frozen = `SELECT s.session_id FROM sys.dm_exec_sessions AS s
+      WHERE s.program_name = APP_NAME() AND s.login_name = SUSER_SNAME() AND s.session_id <> @@SPID AND s.status = 'sleeping'
+        AND s.last_request_end_time < DATEADD(second, -${Math.ceil(this.settings.lockSeconds)}, GETDATE())
+        AND (s.open_transaction_count > 0 OR s.session_id IN
+          (SELECT request_session_id FROM sys.dm_tran_locks WHERE resource_type = 'APPLICATION'))`;
     try {
-      const frozen = await this.run([
-        `SELECT s.session_id FROM sys.dm_exec_sessions AS s
-         WHERE s.program_name = APP_NAME() AND s.login_name = SUSER_SNAME() AND s.session_id <> @@SPID AND s.status = 'sleeping'
-           AND s.last_request_end_time < DATEADD(second, -${Math.ceil(this.settings.lockSeconds)}, GETDATE())
-           AND (s.open_transaction_count > 0 OR s.session_id IN
-             (SELECT request_session_id FROM sys.dm_tran_locks WHERE resource_type = 'APPLICATION'))`,
-      ]);
-      for (const row of frozen) await this.run([`KILL ${Number(row.session_id)}`]);
+      for (const row of await this.run([frozen])) {
+        const id = Number(row.session_id);
+        // The server gives the number of a session that has ended to the next login.
+        await this.run([`IF EXISTS (${frozen} AND s.session_id = ${id}) KILL ${id}`]);
+      }
     } catch (error) {
       if (!serverReport(error)) throw error;
     }

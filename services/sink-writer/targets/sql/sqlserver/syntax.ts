@@ -1,4 +1,5 @@
 import type { RowSyntax } from "../bulk/row-syntax.js";
+import { mergesTrailingSpaces } from "../column-fit.js";
 import { LEDGER } from "../own-tables.js";
 import type { Syntax } from "../syntax.js";
 import { field, pack, unpack } from "./json-rows.js";
@@ -77,6 +78,10 @@ export function sqlServerSyntax(schema: string): Syntax & RowSyntax {
               : value;
       return `(${exact(stored)}=${exact(given)} OR ${stored} IS NULL AND ${given} IS NULL)`;
     },
+    sameEnding: ({ from, to: { type } }, stored, given) =>
+      "storage" in type && type.storage !== "fixed" && (type.kind === "bytes" || mergesTrailingSpaces(type, from))
+        ? `DATALENGTH(${stored})=DATALENGTH(${given})`
+        : undefined,
     insert: ({ table: { name }, columns, head, select }) => {
       const identity = `SET IDENTITY_INSERT ${table(name)}`;
       const statement = `${head} ${select}`;
