@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import type { TestLane, TestTable } from "../../plugin/testing/test-lane.js";
 import { Decimal, JsonText, type Value } from "../../services/sink-writer/rows/value.js";
 import { temporal, type MysqlSetup } from "./mysql-setup.js";
@@ -159,6 +159,30 @@ export function describeTables(db: PostgresSetup, mysql: MysqlSetup): void {
       ).toBe(true);
       expect(await db.columns()).toEqual(["id integer!", "v integer!"]);
       expect(await db.rows()).toEqual([]);
+    });
+
+    test("a table is not emptied where that would delete the rows of another", async () => {
+      const t = await mysql.source("id INT PRIMARY KEY, v VARCHAR(9)");
+      const lane = await db.start([[t, {}]]);
+      await lane.commit([t.insert([1, "word"])]);
+      await db.sql(
+        "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1)",
+      );
+      await expect(follow(lane, t, await mysql.altered(t, "MODIFY v INT"))).rejects.toThrow(/made to fit/);
+      expect(await db.rows("child")).toHaveLength(1);
+    });
+
+    test("a table is not emptied because a trigger forbids its ALTER", async () => {
+      const t = await mysql.source("id INT PRIMARY KEY");
+      const lane = await db.start([[t, {}]]);
+      await lane.commit([t.insert([1])]);
+      await db.sql(
+        `CREATE FUNCTION forbid() RETURNS event_trigger LANGUAGE plpgsql AS $$BEGIN RAISE 'no changes'; END$$;
+         CREATE EVENT TRIGGER forbid ON ddl_command_start WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION forbid()`,
+      );
+      onTestFinished(() => db.sql("DROP EVENT TRIGGER forbid"));
+      await expect(follow(lane, t, await mysql.altered(t, "ADD v INT"))).rejects.toThrow(/no changes/);
+      expect(await db.rows()).toHaveLength(1);
     });
 
     test.each(["BINARY(2) NOT NULL", "ENUM('a') NOT NULL", "DATETIME DEFAULT NOW()", "BIT(3) DEFAULT 5"])(

@@ -135,20 +135,23 @@ describe("the SQL Server target, against a listener that runs no SQL", () => {
     [{ ...TEXT, collation: "utf8mb4_0900_bin" }, "nvarchar", "a ", true],
     [{ ...TEXT, collation: "utf8mb4_bin" }, "nvarchar", "a ", false],
     [BYTES, "varbinary", Buffer.of(1, 0), true],
-  ])("%j: a unique value evicts no row that the source tells apart by its end", async (type, name, value, counts) => {
-    const t = new TestTable({ id: INTEGER, v: type as ColumnType }, "t");
-    Object.assign(t.schema, {
-      indexes: [...t.schema.indexes, { name: "u", kind: "unique", parts: [{ name: "v" }] }],
-    });
-    const server = await StandIn.open({
-      columns: [ID, column("v", name)],
-      indexes: [...PLAIN.indexes, index("u", "v")],
-    });
-    await (await server.start([[t, {}]])).commit([t.insert([1, value])]);
-    const { text } = server.requests.at(-1)!;
-    expect(text).toContain("[t].[v]=_rowbridge_rows.c0");
-    expect(text.includes("AND DATALENGTH([t].[v])=DATALENGTH(_rowbridge_rows.c0)")).toBe(counts);
-  });
+  ])(
+    "%j: a unique value evicts no row that the source tells apart by its end",
+    async (type, name, value, counts) => {
+      const t = new TestTable({ id: INTEGER, v: type as ColumnType }, "t");
+      Object.assign(t.schema, {
+        indexes: [...t.schema.indexes, { name: "u", kind: "unique", parts: [{ name: "v" }] }],
+      });
+      const server = await StandIn.open({
+        columns: [ID, column("v", name)],
+        indexes: [...PLAIN.indexes, index("u", "v")],
+      });
+      await (await server.start([[t, {}]])).commit([t.insert([1, value])]);
+      const { text } = server.requests.at(-1)!;
+      expect(text).toContain("[t].[v]=_rowbridge_rows.c0");
+      expect(text.includes("AND DATALENGTH([t].[v])=DATALENGTH(_rowbridge_rows.c0)")).toBe(counts);
+    },
+  );
 
   test("a failed guard is fenced, a deadlock and a closed port are unavailable, and frozen sessions are ended", async () => {
     const [server, t] = [await StandIn.open(PLAIN), plainTable()];

@@ -134,13 +134,15 @@ export class Binder {
       others.length === 0 &&
       known &&
       use.routes.every(tracksSource) &&
-      !use.table.hasTriggers;
+      !use.table.hasTriggers &&
+      !(use.table.cascades && dialect.definesWithCascades);
     try {
       await this.define(survey, statements);
       return false;
     } catch (error) {
       if (!replaceable || !(error instanceof RowbridgeError) || !isDataError(dialect, error.cause))
         throw error;
+      if (dialect.isFromTrigger?.(error.cause)) throw error;
     }
     const record = { ...writer.record, shape: own?.record.shape ?? writer.record.shape };
     await this.claim.transact(saveWriter(dialect.syntax, { ...writer, record, stale: true }));

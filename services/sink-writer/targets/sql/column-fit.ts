@@ -168,7 +168,10 @@ function fitTemporal(value: NonNullable<Value>, kind: string, precision: number)
   const text = Buffer.isBuffer(value) ? value.toString() : sqlText(value);
   const zone = zoneOf(text);
   const [, clock = "", fraction = ""] = /(\d{1,3}:\d\d?(?::\d\d?)?|(?<=^\d{8})\d{6})?(?:\.(\d+))?$/.exec(
-    text.trim().slice(0, 64).slice(0, -zone.length || undefined),
+    text
+      .trim()
+      .slice(0, 64)
+      .slice(0, -zone.length || undefined),
   )!;
   const isDuration = value instanceof Temporal && value.fields.kind === "time";
   if (kind === "time" ? /^\s*\d{4}-\d/.test(text) : isDuration) {

@@ -40,6 +40,8 @@ export interface Dialect<S extends Script = Script> {
   readonly database: string;
   /** As a source on the same server gives it. */
   readonly identity: string;
+  /** Foreign keys act on the statements of `define`. */
+  readonly definesWithCascades?: boolean;
 
   /** A table's name as this server keeps it. */
   storedName(name: string): string;
@@ -74,6 +76,8 @@ export interface Dialect<S extends Script = Script> {
   attempt(script: S, writes: readonly Write<SqlBinding<S>>[]): Promise<void>;
   /** Nothing for an error that the server did not report. */
   faultOf(error: unknown): Fault | undefined;
+  /** Whether a trigger gave the error, on a server where one may refuse an ALTER. */
+  isFromTrigger?(error: unknown): boolean;
   /** Words a fault that the server found in the data of one write. */
   explain(error: unknown, plan: WritePlan): Omit<Rejection, "write">;
   close(): void;

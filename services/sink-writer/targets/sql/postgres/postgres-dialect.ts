@@ -92,6 +92,7 @@ class PostgresDialect implements Dialect<BulkScript> {
   readonly syntax: Syntax & RowSyntax;
   readonly database: string;
   readonly identity: string;
+  readonly definesWithCascades = true;
   readonly brokenNameRule = brokenNameRule;
   readonly localShape = localShape;
   readonly createTable = createTable;
@@ -221,6 +222,10 @@ class PostgresDialect implements Dialect<BulkScript> {
     if (!report) return undefined;
     if (report.state === "42704" && report.text.includes(GUARD)) return "guard";
     return DATA_STATES.test(report.state) ? "data" : REDEFINED.includes(report.state) ? "redefined" : "other";
+  }
+
+  isFromTrigger(error: unknown): boolean {
+    return serverReport(error)?.state === "P0001";
   }
 
   explain(error: unknown, plan: WritePlan): Refusal {

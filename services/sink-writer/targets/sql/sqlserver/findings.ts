@@ -17,8 +17,9 @@ const DUPLICATE = [1505, 2601, 2627];
 const IS_NULL = 515;
 /** Not of the column's type, or out of its range. */
 const UNREADABLE = [220, 232, 235, 241, 242, 244, 245, 248, 293, 295, 296, 298, 8114, 8115, 8169];
-/** A constraint, too long a value, row or key, and a trigger's ROLLBACK. */
-const REFUSED = [547, 511, 1946, 2628, 8152, 3609];
+/** A constraint, and too long a value, row or key. */
+const REFUSED = [547, 511, 1946, 2628, 8152];
+const ENDED_IN_TRIGGER = 3609;
 /** From here on, the numbers are those of a trigger's own errors. */
 const FIRST_USER_ERROR = 50000;
 /** An unknown column or table, and an identity column that has come or gone. */
@@ -78,11 +79,16 @@ export function isUnreadable(error: unknown): boolean {
   return UNREADABLE.includes(serverReport(error)?.number ?? 0);
 }
 
+export function isFromTrigger(error: unknown): boolean {
+  const number = serverReport(error)?.number ?? 0;
+  return number === ENDED_IN_TRIGGER || number >= FIRST_USER_ERROR;
+}
+
 export function faultOf(error: unknown): Fault | undefined {
   const number = serverReport(error)?.number;
   if (number === undefined) return undefined;
   if (number === GUARD_FAILED) return "guard";
-  if ([...DUPLICATE, IS_NULL, ...UNREADABLE, ...REFUSED].includes(number) || number >= FIRST_USER_ERROR)
+  if ([...DUPLICATE, IS_NULL, ...UNREADABLE, ...REFUSED].includes(number) || isFromTrigger(error))
     return "data";
   return REDEFINED.includes(number) ? "redefined" : "other";
 }

@@ -15,7 +15,15 @@ import type { TargetTable, WritePlan } from "../write-plan.js";
 import { objectsQuery, readTargetTables } from "./catalog.js";
 import { Connection, serverReport } from "./connection.js";
 import { alterTable, createTable } from "./ddl.js";
-import { brokenNameRule, explain, faultOf, isUnreadable, rulesFor, serverFindings } from "./findings.js";
+import {
+  brokenNameRule,
+  explain,
+  faultOf,
+  isFromTrigger,
+  isUnreadable,
+  rulesFor,
+  serverFindings,
+} from "./findings.js";
 import { objectId, quoteName, quoteText } from "./quoting.js";
 import { BEGIN, requestsFor } from "./requests.js";
 import { sqlServerSyntax } from "./syntax.js";
@@ -70,12 +78,14 @@ class SqlServerDialect implements Dialect<BulkScript> {
   readonly syntax: Syntax & RowSyntax;
   readonly database: string;
   readonly identity: string;
+  readonly definesWithCascades = true;
   readonly brokenNameRule = brokenNameRule;
   readonly rulesFor = rulesFor;
   readonly localShape = localShape;
   readonly createTable = createTable;
   readonly alterTable = alterTable;
   readonly faultOf = faultOf;
+  readonly isFromTrigger = isFromTrigger;
   readonly explain = explain;
   /** What the open transaction has done. Many errors end it whole, savepoints and all, and it is then done again. */
   private done: (readonly Statement[])[] = [];

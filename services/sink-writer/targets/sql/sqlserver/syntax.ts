@@ -79,7 +79,9 @@ export function sqlServerSyntax(schema: string): Syntax & RowSyntax {
       return `(${exact(stored)}=${exact(given)} OR ${stored} IS NULL AND ${given} IS NULL)`;
     },
     sameEnding: ({ from, to: { type } }, stored, given) =>
-      "storage" in type && type.storage !== "fixed" && (type.kind === "bytes" || mergesTrailingSpaces(type, from))
+      "storage" in type &&
+      type.storage !== "fixed" &&
+      (type.kind === "bytes" || mergesTrailingSpaces(type, from))
         ? `DATALENGTH(${stored})=DATALENGTH(${given})`
         : undefined,
     insert: ({ table: { name }, columns, head, select }) => {
