@@ -55,6 +55,25 @@ export function joinTests(servers: Servers): void {
       },
     );
 
+    test("a fan-out misses no root whose key has an extension's order", async (context) => {
+      const stage = await Stage.open(
+        servers,
+        context,
+        `CREATE SCHEMA aside; CREATE EXTENSION citext SCHEMA aside;
+         CREATE TABLE owners (id int PRIMARY KEY, name text); INSERT INTO owners VALUES (1, 'old');
+         CREATE TABLE t (id aside.citext COLLATE "C" PRIMARY KEY, owner int); CREATE INDEX ON t (owner);
+         INSERT INTO t SELECT 'a' || n, 1 FROM generate_series(1, 10001) n; INSERT INTO t VALUES ('B', 1)`,
+      );
+      await stage.follow(
+        stage.toRedis({ query: "SELECT t.id, o.name FROM t JOIN owners o ON o.id = t.owner" }),
+      );
+      await stage.source("UPDATE owners SET name = 'new'");
+      await stage.until(async () => {
+        const names = Object.values(await stage.cached()).map((row) => (row as { name: string }).name);
+        expect([names.length, new Set(names)]).toEqual([10_002, new Set(["new"])]);
+      });
+    });
+
     test("a query that could go stale is refused", async (context) => {
       const stage = await Stage.open(
         servers,

@@ -27,6 +27,18 @@ describe.each(MAIN_FLAVORS)("%s", (flavor) => {
       expect(await held()).toBe("1,b 3,a");
     });
 
+    test.runIf(flavor === "mariadb")(
+      "a unique value never evicts a live row that differs by a space",
+      async () => {
+        const t = await db.source("id INT PRIMARY KEY, mail VARCHAR(9) COLLATE utf8mb4_nopad_bin UNIQUE");
+        await db.sql("CREATE TABLE t (id INT PRIMARY KEY, mail VARCHAR(9) COLLATE utf8mb4_bin UNIQUE)");
+        const lane = await db.start([[t, {}]]);
+        await lane.commit([t.insert([1, "a"])]);
+        await expect(lane.commit([t.insert([2, "a "])])).rejects.toThrow(/has the same "mail"/);
+        expect(await held()).toBe("1,a");
+      },
+    );
+
     test.each(["", ", theirs INT"])("M1: replayed history never blends two rows (%s)", async (extra) => {
       const t = await db.source(MAIL);
       await db.sql(`CREATE TABLE t (${MAIL}${extra}); INSERT INTO t (id, mail, note) VALUES (2, 'm', 'new')`);

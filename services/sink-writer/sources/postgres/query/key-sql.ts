@@ -51,6 +51,8 @@ export function searchSql(search: Search, tableOf: (name: TableName) => TableSch
     );
   const key = keyOf(root, "t0");
   const names = key.map(({ sql }) => sql).join();
+  // By the operator that the cursor is compared with. A type's own order differs where its extension is off the path.
+  const order = key.map(({ sql }) => `${sql} USING <`).join();
   const cursor =
     after === undefined ? [] : valuesOf(after).map((value, part) => literal(value, key[part]!.column));
   const conditions = cursor.length > 0 ? [`(${names}) > (${cursor.join()})`] : [];
@@ -68,7 +70,7 @@ export function searchSql(search: Search, tableOf: (name: TableName) => TableSch
   }
   return `SELECT ${tables.length > 1 ? "DISTINCT" : ""} ${columns.map((column) => at([0, column]).sql).join()}
     FROM ${tables.map((table, place) => `${quoteTable(table)} t${place}`).join()}
-    WHERE ${conditions.join(" AND ") || "TRUE"} ORDER BY ${names} LIMIT ${limit}`;
+    WHERE ${conditions.join(" AND ") || "TRUE"} ORDER BY ${order} LIMIT ${limit}`;
 }
 
 /** In halves, since the server recurses once for each UNION of a chain. */

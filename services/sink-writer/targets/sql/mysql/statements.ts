@@ -13,6 +13,7 @@ import type { Script } from "./script.js";
 import { lastOfEachKey, removalHead, type Action } from "../steps.js";
 import type { Syntax } from "../syntax.js";
 import { changingColumns, resetColumns, type MappedColumn, type WritePlan } from "../write-plan.js";
+import { mergesTrailingSpaces } from "../column-fit.js";
 
 /** Longer statements are no faster, and the server holds all of one in memory. */
 const ROWS_PER_INSERT = 1000;
@@ -191,6 +192,8 @@ export class Statements implements RouteStatements<Script> {
   /** Deletes the stale rows that hold a unique value of `rows`, under any key but those of `spared`. */
   private evict(script: Script, rows: readonly Row[], spared?: readonly Row[]): void {
     for (const columns of this.plan.guaranteed) {
+      // The row that it conflicts with may be a live one, which differs by a space.
+      if (columns.some(({ from, to }) => mergesTrailingSpaces(to.type, from))) continue;
       const most = Math.min(
         rowsPerCondition(columns, "="),
         rowsPerCondition(this.plan.key, this.row.keyOperator),

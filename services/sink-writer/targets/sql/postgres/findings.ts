@@ -10,6 +10,8 @@ import { areNamed, RELATIONS } from "./catalog.js";
 import { MAX_NAME_BYTES } from "./ddl.js";
 
 const ROW_PRIVILEGES = ["SELECT", "INSERT", "UPDATE", "DELETE"];
+const ROUNDS = /^(numeric\(|time(stamp)?\(|interval[ (]|name\b|"char")/;
+const ROUNDS_ELEMENTS = /^(date|time|real|double|money).*\[\]$/;
 
 /** The server would cut a longer name short, and two might become one. */
 export function brokenNameRule(name: string): string | undefined {
@@ -34,12 +36,11 @@ export function rulesFor(table: TargetTable, mayReplicate: boolean): TableRules 
   };
 }
 
-/** Types whose values only the server can read, and which it rounds with no error. */
+/** Types whose values only the server can read, and which it rounds or cuts with no error. */
 function roundingFindings({ route, table, columns }: WritePlan): Finding[] {
   return columns.flatMap(({ from, to }) => {
     const type = to.native?.builtIn ?? "";
-    const rounds =
-      /^(text|json)$/.test(to.type.kind) && /^(numeric\(|time(stamp)?\(|interval[ (])/.test(type);
+    const rounds = /^(text|json)$/.test(to.type.kind) && (ROUNDS.test(type) || ROUNDS_ELEMENTS.test(type));
     if (!rounds || type === from.native?.builtIn) return [];
     const message = `${displayName(table)}.${to.name} is ${type}, which may round a value; give it the source's type, or no precision`;
     return [{ field: `${route.field}.columns`, message }];
