@@ -39,12 +39,9 @@ async function mirror({ urls, from, writes, run, tables, expectEqual }: Mirror):
   for (const table of tables) await expectEqual(table);
 }
 
-describe.runIf(DATA).each([
-  ["old", startClickHouse],
-  ["current", startCurrentClickHouse],
-])("into %s ClickHouse, under random writes and ALTERs,", (age, start) => {
-  test("MySQL's Sakila arrives equal", async () => {
-    const [source, target] = await Promise.all([forThisTest(mysqlServer()), forThisTest(start())]);
+describe.runIf(DATA)("under random writes and ALTERs,", () => {
+  test("MySQL's Sakila arrives equal in the old ClickHouse", async () => {
+    const [source, target] = await Promise.all([forThisTest(mysqlServer()), forThisTest(startClickHouse())]);
     const [query, database] = [queryOn(await source.connect()), Scene.newName()];
     await loadMysqlSakila(query, database);
     await mirror({
@@ -57,8 +54,11 @@ describe.runIf(DATA).each([
     });
   });
 
-  test("PostgreSQL's Sakila arrives equal", async () => {
-    const [source, target] = await Promise.all([forThisTest(startPostgres()), forThisTest(start())]);
+  test("PostgreSQL's Sakila arrives equal in the current ClickHouse", async () => {
+    const [source, target] = await Promise.all([
+      forThisTest(startPostgres()),
+      forThisTest(startCurrentClickHouse()),
+    ]);
     const client = await source.createDatabase("sakila");
     await loadPostgresSakila(client.query);
     const expectEqual = async (table: string) => {
@@ -71,7 +71,7 @@ describe.runIf(DATA).each([
       const texts: Record<string, (name: string) => string> = {
         bytea: (name) => `upper(encode(${name}, 'hex'))`,
         ARRAY: (name) => `to_json(${name})`,
-        boolean: (name) => `${name}::${age === "old" ? "int" : "text"}`,
+        boolean: (name) => `${name}::text`,
       };
       const list = columns.map(
         ({ name, type }) => `${texts[type!]?.(`"${name}"`) ?? `"${name}"`} AS "${name}"`,

@@ -79,7 +79,7 @@ function follow(
     const old = previous?.columns.find(
       ({ id, name }) => (id >= 0 && id === column?.id) || name === wanted.name,
     );
-    return old && !isSameType(wantedColumn(previous, old, dialect).type, wanted.type);
+    return old && !isSameType(wantedColumn(previous!, old, dialect).type, wanted.type);
   });
   const isExact = wanted.isChosen || (isRetyped && isAlone && copies && design.revisions.length === 1);
   const next = isExact ? wanted : typed(wanted.name, widest(stored.type, wanted.type, dialect));
@@ -91,7 +91,7 @@ function renamesOf(revisions: readonly RouteRevision[]): { from: string; to: str
   return revisions.flatMap(({ route, previous }) =>
     route.columns.flatMap(({ id, name: to }) => {
       const from = previous?.columns.find((old) => id >= 0 && old.id === id)?.name;
-      return from && !has(route.columns, from) && !has(previous!.columns, to) ? { from, to } : [];
+      return from && !has(route.columns, from) && !has(previous.columns, to) ? { from, to } : [];
     }),
   );
 }
