@@ -1,4 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { tupleOf } from "../../services/sink-writer/joins/tuple.js";
+import type { TableSchema } from "../../services/sink-writer/rows/schema.js";
+import { ValuesRow } from "../../services/sink-writer/rows/value.js";
+import { searchSql } from "../../services/sink-writer/sources/postgres/query/key-sql.js";
 import { Stage, type Servers } from "./stage.js";
 
 const SHOP = `CREATE TYPE tier AS ENUM ('low', 'high');
@@ -55,23 +59,28 @@ export function joinTests(servers: Servers): void {
       },
     );
 
-    test("a fan-out misses no root whose key has an extension's order", async (context) => {
+    test("pages of roots miss none whose key has an extension's order", async (context) => {
       const stage = await Stage.open(
         servers,
         context,
         `CREATE SCHEMA aside; CREATE EXTENSION citext SCHEMA aside;
-         CREATE TABLE owners (id int PRIMARY KEY, name text); INSERT INTO owners VALUES (1, 'old');
-         CREATE TABLE t (id aside.citext COLLATE "C" PRIMARY KEY, owner int); CREATE INDEX ON t (owner);
-         INSERT INTO t SELECT 'a' || n, 1 FROM generate_series(1, 10001) n; INSERT INTO t VALUES ('B', 1)`,
+         CREATE TABLE t (id aside.citext COLLATE "C" PRIMARY KEY); INSERT INTO t VALUES ('a'), ('B'), ('c')`,
       );
-      await stage.follow(
-        stage.toRedis({ query: "SELECT t.id, o.name FROM t JOIN owners o ON o.id = t.owner" }),
-      );
-      await stage.source("UPDATE owners SET name = 'new'");
-      await stage.until(async () => {
-        const names = Object.values(await stage.cached()).map((row) => (row as { name: string }).name);
-        expect([names.length, new Set(names)]).toEqual([10_002, new Set(["new"])]);
-      });
+      const type = { kind: "text", storage: "large", length: 255, charset: "utf8mb4" } as const;
+      const root: TableSchema = {
+        database: "public",
+        name: "t",
+        encoding: type,
+        columns: [{ id: 1, name: "id", type, nullable: false }],
+        indexes: [{ name: "PRIMARY", kind: "primary", parts: [{ name: "id" }] }],
+      };
+      const found: string[] = [];
+      for (let page = 0; page < 4; page++) {
+        const after = page > 0 ? tupleOf(new ValuesRow(root.columns, [found.at(-1)!]), [0]) : undefined;
+        const sql = searchSql({ root, columns: ["id"], seeds: [], after, limit: 1 }, () => root);
+        for (const { id } of await stage.source(sql)) found.push(id!);
+      }
+      expect(found.sort()).toEqual(["B", "a", "c"]);
     });
 
     test("a query that could go stale is refused", async (context) => {

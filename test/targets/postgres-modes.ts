@@ -209,6 +209,15 @@ export function describeModes(db: PostgresSetup, mysql: MysqlSetup): void {
       ]);
     });
 
+    test.each(["name", '"char"', "date[]", "real[]"])(
+      "a column of %s, which cuts in silence, is refused",
+      async (type) => {
+        const t = await mysql.source("id INT PRIMARY KEY, v TEXT");
+        await db.sql(`CREATE TABLE t (id int PRIMARY KEY, v ${type})`);
+        expect(await db.check([[t, {}]])).toContainEqual(expect.stringMatching(/may round a value/));
+      },
+    );
+
     test("a change by hand is noticed before it can round a value", async () => {
       const t = await mysql.source("id INT PRIMARY KEY, v DECIMAL(5,2)");
       const lane = await db.start([[t, {}]]);
