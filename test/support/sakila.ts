@@ -89,14 +89,18 @@ export class SakilaWrites {
 /** Each is valid in both databases, before and after every ALTER, and breaks no constraint. */
 function statements(turn: number, { cascades }: SakilaOptions): fc.Arbitrary<string> {
   const upTo = (max: number) => fc.integer({ min: 1, max });
-  const word = fc.constantFrom("O''BRIEN", "Zoë", "中文", "a\tb", 'say "hi"', "", "50%");
+  const words = ["O''BRIEN", "Zoë", "中文", "a\tb", 'say "hi"', "", "50%"];
+  const word = fc.constantFrom(...words);
   const day = `2006-03-${10 + (turn % 19)} 12:00:00`;
   const moves = [
     upTo(200).map((id) => `UPDATE actor SET actor_id = ${id + 20_000} WHERE actor_id = ${id}`),
     upTo(1000).map((id) => `UPDATE film SET film_id = ${id + 20_000} WHERE film_id = ${id}`),
   ];
   return fc.oneof(
-    word.map((name) => `INSERT INTO actor (first_name, last_name) VALUES ('${name}', 'NEW ${turn}')`),
+    // A generated id would follow a moved one, and be in the way of the next.
+    fc.constant(
+      `INSERT INTO actor (actor_id, first_name, last_name) VALUES (${21_000 + turn}, '${words[turn % words.length]}', 'NEW')`,
+    ),
     fc
       .tuple(word, upTo(200))
       .map(([name, id]) => `UPDATE actor SET last_name = '${name}' WHERE actor_id = ${id}`),

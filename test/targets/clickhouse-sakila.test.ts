@@ -47,7 +47,7 @@ describe.runIf(DATA)("under random writes and ALTERs,", () => {
     await mirror({
       urls: { source: source.url, target: target.url },
       from: `${database}.*`,
-      writes: new SakilaWrites("mysql"),
+      writes: new SakilaWrites("mysql", { cascades: true }),
       run: query,
       tables: sakilaTables("mysql"),
       expectEqual: (table) => expectAsInMysql(target, `olap.${table}_live`, { query, database, table }),
