@@ -246,6 +246,18 @@ describe.each(Object.entries(SERVERS))("%s ClickHouse", (age, start) => {
     expect(await db.read(table.name, "")).toEqual([row(1, null), row(2)]);
   });
 
+  test("a new lane's `types` can't drop another's rows, or make the key Nullable", async () => {
+    const table = new TestTable();
+    await (
+      await db.start([[table, {}]], { lane: newLane() })
+    ).commit([row(1), row(2, 256)].map(table.insert));
+    const startWith = (name: string, value: string) =>
+      db.start([[table, { clickhouse: { types: [{ name, value }] } }]], { lane: newLane() });
+    await expect(startWith("v", "Nullable(UInt8)")).rejects.toThrow('the new type of "v"');
+    await expect(startWith("id", "Nullable(Int64)")).rejects.toThrow("can't be Nullable");
+    expect(await db.read(table.name, "")).toEqual([row(1), row(2, 256)]);
+  });
+
   test("V4: a date that is not on the calendar is NULL, even where the source's column is NOT NULL", async () => {
     const table = required(
       new TestTable({ id: INTEGER, d: { kind: "date" }, t: { kind: "datetime", precision: 6 } }),

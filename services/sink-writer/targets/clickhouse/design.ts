@@ -69,6 +69,12 @@ export function designOf(name: TableName, revisions: readonly RouteRevision[], d
     const remedy = 'rename it in "columns", or name another "version_column" or "sign_column"';
     throw invalidField(first.field, `${displayName(name)} needs the column "${taken}" for itself; ${remedy}`);
   }
+  // NULL equals nothing in a lookup, so such a row would never be replaced or removed.
+  const nullKey = definition.key.find((one) => columns.get(one)?.type.nullable && columns.get(one)?.isChosen);
+  if (nullKey) {
+    const cause = `"${nullKey}" is in the key of ${displayName(name)}, so it can't be Nullable`;
+    throw invalidField(`${first.field}.clickhouse.types`, cause);
+  }
   // An old server accepts such a table, and crashes when it merges its parts.
   const nullable = definition.partitionBy.flatMap(namesIn).find((one) => columns.get(one)?.type.nullable);
   if (nullable && !dialect.allowsNullableKeys) {

@@ -177,10 +177,16 @@ export class Place {
     this.store.shapes++;
   }
 
-  private mayChange({ definition }: Table): boolean {
+  /** Whether fitting the table could do more than add and widen columns, which harms no other lane's rows. */
+  private mayChange({ definition, columns }: Table): boolean {
     const { design } = this;
+    const isRetyped = design.columns.some(
+      ({ name, text, isChosen }) => isChosen && columns.some((one) => one.name === name && one.text !== text),
+    );
     return (
-      design.revisions.some(({ previous }) => previous) || digest(definition) !== digest(design.definition)
+      isRetyped ||
+      design.revisions.some(({ previous }) => previous) ||
+      digest(definition) !== digest(design.definition)
     );
   }
 

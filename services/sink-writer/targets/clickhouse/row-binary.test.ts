@@ -62,6 +62,24 @@ test("C2: a decimal of any scale is written exactly, or refused", () => {
   fc.assert(property, SEEDED);
 });
 
+test.each([
+  ["0.10", true],
+  ["-0.000", true],
+  ["9.999999999999999e+22", true],
+  ["5e-324", true],
+  ["-Infinity", true],
+  ["NaN", true],
+  ["9007199254740993", false],
+  ["9007199254740993.00", false],
+  ["0.12345678901234567890", false],
+  ["1e999", false],
+  ["1e-999", false],
+  ["infinity", false],
+  ["", false],
+])("C2: a Float64 takes %j only if it keeps every digit", (text, fits) => {
+  expect(encoded("Float64", (sink) => sink.fromText(text)) !== undefined).toBe(fits);
+});
+
 test("a time in any year keeps its microseconds", () => {
   const dates = fc.date({ min: new Date("0001-01-01"), max: new Date("9999-12-31"), noInvalidDate: true });
   const property = fc.property(dates, fc.nat(999), (date, micros) => {

@@ -14,6 +14,8 @@ const NARROW_YEARS = { first: 1970, last: 2105 };
 /** So many digits are exact in a `number`. */
 const SAFE_DIGITS = 15;
 const TENS = Array.from({ length: SAFE_DIGITS + 1 }, (_, power) => 10 ** power);
+/** The most that `toPrecision` takes. */
+const MOST_PRECISION = 100;
 const SHOWN_CHARACTERS = 60;
 const NUMBER = /^-?\d+(\.\d+)?$/;
 const UUID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
@@ -73,7 +75,7 @@ export class NeedsNull extends RowbridgeError {
       "bad-row",
       `column "${column}" is ${date}, which is not on the calendar, and can't hold NULL instead`,
       {
-        remedy: "Mend the row, or give the column the type String in `clickhouse.types`.",
+        remedy: "Mend the row or, outside the key, give the column a Nullable type in `clickhouse.types`.",
       },
     );
   }
@@ -206,10 +208,9 @@ export class RowBinarySink implements ValueSink {
       if (fields) return this.temporal(fields);
     } else if (type.kind === "float") {
       const value = Number(text);
-      const isExact = !/^-?\d+$/.test(text) || (Number.isFinite(value) && BigInt(value) === BigInt(text));
-      const isNumber = /^(-?\d+(\.\d+)?(e[+-]?\d+)?|-?Infinity|NaN)$/i.test(text) && isExact;
       const single = Math.fround(value);
-      if (isNumber) return this.double(type.bits === 32 && shortestFloat(single) === value ? single : value);
+      if (keepsDigits(text, value))
+        return this.double(type.bits === 32 && shortestFloat(single) === value ? single : value);
     } else if (type.kind !== "uuid") {
       const units = this.unitsOf(text === "true" ? "1" : text === "false" ? "0" : text);
       if (units !== undefined) return this.large(units);
@@ -287,6 +288,20 @@ export class RowBinarySink implements ValueSink {
       },
     );
   }
+}
+
+/** Whether the text is a number that the double gives back, digit for digit. */
+function keepsDigits(text: string, value: number): boolean {
+  if (!Number.isFinite(value)) return /^nan$/i.test(text) || text === String(value);
+  if (/^-?\d+$/.test(text)) return BigInt(value) === BigInt(text);
+  if (!/^-?\d+(\.\d+)?(e[+-]?\d+)?$/i.test(text)) return false;
+  const digits = significantDigits(text);
+  if (digits === significantDigits(String(value))) return true;
+  return digits.length <= MOST_PRECISION && digits === significantDigits(value.toPrecision(digits.length));
+}
+
+function significantDigits(number: string): string {
+  return /[1-9](\d*[1-9])?/.exec(number.replace(/\.|e.*/gi, ""))?.[0] ?? "";
 }
 
 function daysSince1970({ year, month, day }: TemporalFields): number {
