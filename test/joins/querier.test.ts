@@ -267,10 +267,14 @@ describe.each(FLAVORS)("a query on %s", (flavor) => {
         ["grün"],
       ],
       [`select id, coalesce((select json_arrayagg(distinct tag.id) ${tags}), '[]') v from post`, [1]],
-    ] as const)
+    ] as const) {
+      // MySQL's JSON_ARRAYAGG takes neither.
+      if (flavor !== "mariadb" && /json_arrayagg.*(order by|distinct)/.test(query)) continue;
       expect
         .soft((await (await planOn(scene, query)).read(1)).documents, query)
         .toEqual([{ id: 1, v: expected }]);
+    }
+    if (flavor !== "mariadb") return;
     const unconverted = `select id, (select json_arrayagg(distinct name) ${tags}) v from post`;
     await expect(planOn(scene, unconverted)).rejects.toThrow("USING utf8mb4");
   });

@@ -39,7 +39,7 @@ export function prevailingEncoding(own: ColumnType, parent: ColumnType): Encodin
   if (own.kind === "bytes") return "charset" in parent ? { charset: "binary" } : undefined;
   if (!("charset" in own)) return undefined;
   const encoding = { charset: own.charset, ...(own.collation && { collation: own.collation }) };
-  if (parent.kind === "bytes") return encoding;
+  if (parent.kind === "bytes") return { charset: own.charset, collation: "binary" };
   if (!("charset" in parent) || (own.charset === parent.charset && own.collation === parent.collation))
     return undefined;
   const lead = breadth(own) - breadth(parent);

@@ -63,6 +63,9 @@ function cursorLiterals(root: TableSchema, cursor: Tuple): string[] {
 export function encoded(sql: string, encoding: Encoding | undefined): string {
   if (!encoding) return sql;
   const { charset, collation = charset === "binary" ? charset : undefined } = encoding;
+  // Under a collation of its own, MySQL would read the other side's bytes as text, and fail on some.
+  if (collation === "binary" && charset !== "binary")
+    return `CAST(CONVERT(${sql} USING ${quoteName(charset)}) AS BINARY)`;
   return `CONVERT(${sql} USING ${quoteName(charset)})${collation ? ` COLLATE ${quoteName(collation)}` : ""}`;
 }
 
