@@ -312,11 +312,14 @@ test("an ID that the table has already stops the pipeline, and a higher start le
 test("status names a witness that can keep no marks", async () => {
   const { process, service } = await start({ video: { stores: ["odd", "even"], token } });
   await service.nextId({ token });
+  // A running process would make the folder again.
+  await process.kill();
   const marks = join(process.dataFolder, "marks");
   rmSync(marks, { recursive: true });
   writeFileSync(marks, "");
+  await process.start();
   await eventually(async () => {
-    await service.nextIds({ token, count: 100_000 });
+    await process.command("id", "--token", token);
     expect((await process.command("status")).stdout).toMatch(/video.*a witness keeps no marks: ENOTDIR/);
   });
 });
